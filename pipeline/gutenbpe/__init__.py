@@ -1,0 +1,22 @@
+"""A byte-level BPE tokenizer that anyone can rebuild, bit for bit, and audit."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from gutenbpe.common.errors import GutenbpeError
+
+if TYPE_CHECKING:
+    from gutenbpe.bpe.dataset import TokenDataset
+    from gutenbpe.bpe.tokenizer import Tokenizer
+
+__all__ = ["GutenbpeError", "TokenDataset", "Tokenizer"]
+__version__ = "0.1.0"
+
+# Imported on first use, so that light commands pay for neither numpy nor torch.
+_HOMES = {"Tokenizer": "gutenbpe.bpe.tokenizer", "TokenDataset": "gutenbpe.bpe.dataset"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gutenbpe' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,1 @@
+"""Measures of a tokenizer, and the page that shows them."""

@@ -1,0 +1,1 @@
+"""Byte-level BPE: training, encoding and the files that hold their results."""

@@ -1,0 +1,253 @@
+"""A tokenizer as checked data: what the trainer makes, the formats store and the codec runs."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+from gutenbpe.bpe.limits import MAX_VOCAB_BYTES, MAX_VOCAB_SIZE
+from gutenbpe.common.errors import GutenbpeError
+
+EOT = "<|endoftext|>"
+
+Pair = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Model:
+    """Merge `i` joins the ids `merges[i]` into the id `merge_ids[i]`.
+
+    Constructing one checks it, so a Model that exists is safe to hand to the native core.
+    """
+
+    pattern: str
+    """The expression, never a name. Empty for none."""
+    merges: Sequence[Pair]
+    merge_ids: Sequence[int]
+    byte_ids: Sequence[int]
+    """The id of each byte value."""
+    special_tokens: Mapping[str, int]
+    extra_tokens: Mapping[int, bytes] = field(default_factory=dict)
+    """Imported tokens that no merge makes. They decode, and encoding never yields them."""
+    train_sha256: str | None = None
+
+    def __post_init__(self) -> None:
+        lengths = self._checked_lengths()
+        for token_id, token in self.extra_tokens.items():
+            _check_id(token_id, f"the token {token!r}")
+            if token_id in lengths:
+                raise GutenbpeError(f"id {token_id} belongs to two tokens")
+            lengths[token_id] = len(token)
+        check_special_texts(self.special_tokens)
+        owners: dict[int, str] = {}
+        for text, token_id in self.special_tokens.items():
+            _check_id(token_id, f"the special token {text!r}")
+            if token_id in lengths or token_id in owners:
+                owner = repr(owners[token_id]) if token_id in owners else "an ordinary token"
+                raise GutenbpeError(
+                    f"id {token_id} of the special token {text!r} is already used by {owner}; "
+                    f"give it a free id, such as {self.vocab_size}"
+                )
+            owners[token_id] = text
+        if len(lengths) - len(self.extra_tokens) < 256 + len(self.merges):
+            self._check_shared_ids()
+
+    @classmethod
+    def from_merges(
+        cls,
+        pattern: str,
+        merges: Sequence[Pair],
+        special_tokens: Mapping[str, int] | Iterable[str] = (),
+        train_sha256: str | None = None,
+    ) -> Self:
+        """The standard numbering: bytes, merges, then any specials that come without ids."""
+        end = 256 + len(merges)
+        if not isinstance(special_tokens, Mapping):
+            texts = check_special_texts(special_tokens)
+            special_tokens = {text: end + index for index, text in enumerate(texts)}
+        return cls(
+            pattern, merges, range(256, end), range(256), dict(special_tokens), {}, train_sha256
+        )
+
+    @classmethod
+    def from_vocab(
+        cls,
+        pattern: str,
+        vocab: Mapping[int, bytes],
+        merges: Iterable[tuple[bytes, bytes]],
+        special_tokens: Mapping[str, int] | Iterable[str] = (),
+    ) -> Self:
+        """Keep the ids of `vocab`. A special without an id takes its entry there, or a new id."""
+        tokens = dict(vocab)
+        for token_id, token in tokens.items():
+            _check_id(token_id, f"the token {token!r}")
+            if not isinstance(token, bytes) or not token:
+                raise GutenbpeError(f"token {token_id} must be non-empty bytes, not {token!r}")
+        byte_merges = list(merges)
+        for rank, pair in enumerate(byte_merges):
+            is_pair = isinstance(pair, tuple | list) and len(pair) == 2
+            if not is_pair or not isinstance(pair[0], bytes) or not isinstance(pair[1], bytes):
+                raise GutenbpeError(f"merge {rank} must be a pair of bytes, not {pair!r}")
+        ordinary = {bytes([byte]) for byte in range(256)} | {a + b for a, b in byte_merges}
+        specials = _take_specials(tokens, ordinary, special_tokens)
+
+        ids: dict[bytes, int] = {}
+        for token_id, token in sorted(tokens.items()):
+            if ids.setdefault(token, token_id) != token_id and token in ordinary:
+                raise GutenbpeError(f"ids {ids[token]} and {token_id} both stand for {token!r}")
+        if missing := [byte for byte in range(256) if bytes([byte]) not in ids]:
+            raise GutenbpeError(
+                f"the vocabulary lacks {len(missing)} of the 256 bytes (0x{missing[0]:02x} for "
+                "one), so it cannot encode every text; only byte-level BPE is supported"
+            )
+        for rank, (a, b) in enumerate(byte_merges):
+            if absent := [token for token in (a, b, a + b) if token not in ids]:
+                raise GutenbpeError(
+                    f"merge {rank} needs the token {absent[0]!r}, which the vocabulary lacks; "
+                    "check that the vocabulary and the merges belong together"
+                )
+        return cls(
+            pattern,
+            [(ids[a], ids[b]) for a, b in byte_merges],
+            [ids[a + b] for a, b in byte_merges],
+            [ids[bytes([byte])] for byte in range(256)],
+            specials,
+            {token_id: token for token_id, token in tokens.items() if token not in ordinary},
+        )
+
+    @cached_property
+    def vocab_size(self) -> int:
+        """The highest id plus one."""
+        groups = (self.byte_ids, self.merge_ids, self.extra_tokens, self.special_tokens.values())
+        return 1 + max(max(group, default=0) for group in groups)
+
+    @cached_property
+    def tokens(self) -> dict[int, bytes]:
+        """The bytes of every id but the special ones."""
+        tokens = {token_id: bytes([byte]) for byte, token_id in enumerate(self.byte_ids)}
+        for (a, b), token_id in zip(self.merges, self.merge_ids, strict=True):
+            tokens.setdefault(token_id, tokens[a] + tokens[b])
+        return tokens | dict(self.extra_tokens)
+
+    @property
+    def eot_id(self) -> int | None:
+        return self.special_tokens.get(EOT)
+
+    @property
+    def is_standard(self) -> bool:
+        """Whether ids 0-255 are the bytes and the merges follow in order, with no other token."""
+        numbers = [*self.byte_ids, *self.merge_ids]
+        return not self.extra_tokens and numbers == list(range(len(numbers)))
+
+    def truncate(self, vocab_size: int) -> Self:
+        """The first merges, with the specials renumbered to follow them."""
+        smallest = 256 + len(self.special_tokens)
+        if type(vocab_size) is not int or not smallest <= vocab_size <= self.vocab_size:
+            raise GutenbpeError(
+                f"cannot truncate to {vocab_size!r} ids; "
+                f"pass a size from {smallest} to {self.vocab_size}"
+            )
+        kept = set(self.byte_ids)
+        count = 0
+        for token_id in self.merge_ids:
+            if token_id not in kept and len(kept) + len(self.special_tokens) == vocab_size:
+                break
+            kept.add(token_id)
+            count += 1
+        # Imported ids may have gaps, or specials in front: close up, keeping their order.
+        new = {old: index for index, old in enumerate(sorted(kept))}
+        texts = sorted(self.special_tokens, key=self.special_tokens.__getitem__)
+        return replace(
+            self,
+            merges=[(new[a], new[b]) for a, b in self.merges[:count]],
+            merge_ids=[new[token_id] for token_id in self.merge_ids[:count]],
+            byte_ids=[new[token_id] for token_id in self.byte_ids],
+            special_tokens={text: len(new) + index for index, text in enumerate(texts)},
+            extra_tokens={},
+        )
+
+    def _checked_lengths(self) -> dict[int, int]:
+        """Check the bytes and merges from lengths alone, before any token is spelled out."""
+        for byte, token_id in enumerate(self.byte_ids):
+            _check_id(token_id, f"byte {byte}")
+        lengths = dict.fromkeys(self.byte_ids, 1)
+        if len(self.byte_ids) != 256 or len(lengths) != 256:
+            raise GutenbpeError("the 256 bytes need 256 different ids")
+        if len(self.merges) != len(self.merge_ids):
+            raise GutenbpeError(f"{len(self.merges)} merges have {len(self.merge_ids)} ids")
+        total = 0
+        for rank, ((a, b), token_id) in enumerate(zip(self.merges, self.merge_ids, strict=True)):
+            if type(a) is not int or type(b) is not int:
+                raise GutenbpeError(f"merge {rank} must be two ids, not {[a, b]!r}")
+            if a not in lengths or b not in lengths:
+                raise GutenbpeError(
+                    f"merge {rank} refers ahead, to id {b if a in lengths else a}, "
+                    "which is neither a byte nor made by an earlier merge"
+                )
+            if type(token_id) is not int or not 0 <= token_id < MAX_VOCAB_SIZE:
+                _check_id(token_id, f"merge {rank}")
+            lengths[token_id] = length = lengths[a] + lengths[b]
+            total += length
+            if total > MAX_VOCAB_BYTES:
+                raise GutenbpeError(
+                    f"by merge {rank} the tokens take more than the limit of "
+                    f"{MAX_VOCAB_BYTES >> 20} MiB of memory"
+                )
+        if len(set(self.merges)) < len(self.merges):
+            first: dict[Pair, int] = {}
+            for rank, pair in enumerate(self.merges):
+                if first.setdefault(pair, rank) != rank:
+                    raise GutenbpeError(f"merge {rank} repeats merge {first[pair]}, {list(pair)}")
+        return lengths
+
+    def _check_shared_ids(self) -> None:
+        """Several merges may make one id, but only if they spell the same bytes."""
+        tokens = {token_id: bytes([byte]) for byte, token_id in enumerate(self.byte_ids)}
+        for rank, ((a, b), token_id) in enumerate(zip(self.merges, self.merge_ids, strict=True)):
+            token = tokens[a] + tokens[b]
+            if tokens.setdefault(token_id, token) != token:
+                raise GutenbpeError(f"id {token_id} of merge {rank} belongs to another token")
+
+
+def check_special_texts(texts: Iterable[str]) -> list[str]:
+    """The texts as a list, if they are usable as special tokens."""
+    if isinstance(texts, str | bytes):
+        raise GutenbpeError(f"special tokens come as a list: pass [{texts!r}]")
+    checked: dict[str, None] = {}
+    for text in texts:
+        if not isinstance(text, str) or not text or text.encode(errors="ignore").decode() != text:
+            raise GutenbpeError(f"a special token must be non-empty Unicode text, not {text!r}")
+        if text in checked:
+            raise GutenbpeError(f"the special token {text!r} is listed twice")
+        checked[text] = None
+    return list(checked)
+
+
+def _check_id(token_id: object, owner: str) -> None:
+    if type(token_id) is not int or not 0 <= token_id < MAX_VOCAB_SIZE:
+        raise GutenbpeError(
+            f"{owner} has the id {token_id!r}; ids are integers from 0 to {MAX_VOCAB_SIZE - 1}"
+        )
+
+
+def _take_specials(
+    tokens: dict[int, bytes], ordinary: set[bytes], wanted: Mapping[str, int] | Iterable[str]
+) -> dict[str, int]:
+    """Give each special its id, and take its entry, if it has one, out of `tokens`."""
+    texts = check_special_texts(wanted)
+    if isinstance(wanted, Mapping):
+        for text, token_id in wanted.items():
+            _check_id(token_id, f"the special token {text!r}")
+            if tokens.get(token_id) == text.encode():
+                del tokens[token_id]
+        return dict(wanted)
+    listed = {token: token_id for token_id, token in tokens.items() if token not in ordinary}
+    free = max(tokens, default=-1) + 1
+    specials = {}
+    for text in texts:
+        if text.encode() in listed:
+            specials[text] = listed[text.encode()]
+            del tokens[specials[text]]
+        else:
+            specials[text], free = free, free + 1
+    return specials

@@ -1,0 +1,48 @@
+"""The built-in patterns, by name and by expression."""
+
+from gutenbpe.common.errors import GutenbpeError
+
+BUILT_IN = {
+    "ascii": r"'(?:[sdmt]|ll|ve|re)| ?[A-Za-z]+| ?[0-9]{1,3}| ?[^\sA-Za-z0-9]+|\s+(?!\S)|\s+",
+    "gpt2": r"'(?:[sdmt]|ll|ve|re)| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+",
+    "gpt4": (
+        r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}+|\p{N}{1,3}"
+        r"| ?[^\s\p{L}\p{N}]++[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s+"
+    ),
+    "code": (
+        r"\n[ \t]*| ?[A-Za-z_][A-Za-z0-9_]*| ?[0-9]{1,3}| ?[^\sA-Za-z0-9_]+"
+        r"|[ \t]+(?=\S)|[ \t]+|\s"
+    ),
+    "none": "",
+}
+_NAMES = {expression: name for name, expression in BUILT_IN.items()}
+
+
+def name_of(expression: str) -> str | None:
+    """The name of a built-in expression ("none" for the empty one), or None for a custom one."""
+    return _NAMES.get(expression)
+
+
+def resolve(pattern: str) -> str:
+    """The expression that a name stands for, or `pattern` itself if it is a valid expression."""
+    if not isinstance(pattern, str):
+        raise GutenbpeError(f"a pattern is a str, not {pattern!r}; for no pattern pass 'none'")
+    if pattern in BUILT_IN:
+        return BUILT_IN[pattern]
+    if pattern in _NAMES:
+        return pattern
+    import regex
+
+    # A bare word is a valid expression, but nobody splits text with one: it's a mistyped name.
+    if regex.fullmatch(r"[A-Za-z][A-Za-z0-9_-]+", pattern):
+        raise GutenbpeError(
+            f"unknown pattern {pattern!r}; use one of {', '.join(BUILT_IN)}, "
+            "or a regular expression"
+        )
+    try:
+        compiled = regex.compile(pattern)
+    except (regex.error, RecursionError, OverflowError, ValueError) as error:
+        raise GutenbpeError(f"pattern {pattern!r} is not a valid expression: {error}") from None
+    if compiled.flags & regex.REVERSE:
+        raise GutenbpeError(f"pattern {pattern!r} searches backwards; remove its (?r) flag")
+    return pattern

@@ -1,0 +1,1 @@
+"""What every layer needs: the error type, safe file access and progress bars."""

@@ -1,0 +1,101 @@
+"""Atomic writes, and reads that notice when a file changes under them."""
+
+import hashlib
+import json
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from gutenbpe.common.errors import GutenbpeError
+
+StrPath = str | os.PathLike[str]
+
+BLOCK_BYTES = 1 << 20
+PARTIAL_SUFFIX = ".partial"
+
+
+@contextmanager
+def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
+    """Open a file that takes the name `path` only once the block has ended without error.
+
+    A killed process leaves a hidden `.NAME.*.partial`, which git and DVC ignore.
+    """
+    if os.path.exists(path) and not os.path.isfile(path):  # a pipe or device can't be replaced
+        with open(path, "wb") as stream:
+            yield stream
+        return
+    target = Path(path)
+    partial = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}{PARTIAL_SUFFIX}")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with open(partial, "xb") as file:
+            yield file
+        os.replace(partial, target)
+    except BaseException as error:
+        with suppress(OSError):
+            partial.unlink()
+        if isinstance(error, OSError) and error.errno and error.filename in (None, str(partial)):
+            error.filename, error.filename2 = str(target), None
+        raise
+
+
+def write_bytes(path: StrPath, data: bytes) -> None:
+    with atomic_write(path) as file:
+        file.write(data)
+
+
+def json_bytes(value: Any) -> bytes:
+    """The one way that reports and records are spelled, on every platform."""
+    return (json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n").encode()
+
+
+def write_json(path: StrPath, value: Any) -> None:
+    write_bytes(path, json_bytes(value))
+
+
+def read_json(path: StrPath) -> Any:
+    try:
+        return json.loads(read_bytes(path))
+    except GutenbpeError:
+        raise
+    except (ValueError, RecursionError) as error:
+        raise GutenbpeError(f"{path} is not valid JSON, and may be cut off: {error}") from None
+
+
+@contextmanager
+def stable_read(path: StrPath) -> Iterator[BinaryIO]:
+    """Open a file, and raise at the end of the block if it was written to meanwhile."""
+    with open(path, "rb") as file:
+        before = os.fstat(file.fileno())
+        yield file
+        after = os.fstat(file.fileno())
+    changed = (before.st_size, before.st_mtime_ns) != (after.st_size, after.st_mtime_ns)
+    if changed and stat.S_ISREG(before.st_mode):
+        raise GutenbpeError(
+            f"{path} changed while it was being read; run again once nothing is writing to it"
+        )
+
+
+def read_bytes(path: StrPath) -> bytes:
+    with stable_read(path) as file:
+        return file.read()
+
+
+def read_blocks(path: StrPath, size: int = BLOCK_BYTES) -> Iterator[bytes]:
+    with stable_read(path) as file:
+        while block := file.read(size):
+            yield block
+
+
+def sha256_bytes(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def sha256_file(path: StrPath) -> str:
+    digest = hashlib.sha256()
+    for block in read_blocks(path):
+        digest.update(block)
+    return digest.hexdigest()

@@ -1,0 +1,1 @@
+"""Books and other text: mirrors, decoding, markers, sections and splits."""

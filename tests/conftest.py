@@ -1,0 +1,24 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def mirror():
+    """The folder of real books. Without it a test is skipped, or fails where books are required."""
+    folder = Path(os.environ.get("GUTENBERG_MIRROR", ""))
+    if not (folder / "cache/epub/1661/pg1661.txt").is_file():
+        reason = "needs real books: set GUTENBERG_MIRROR to a mirror folder"
+        (pytest.fail if os.environ.get("GUTENBPE_TEST_NO_SKIPS") else pytest.skip)(reason)
+    return folder.resolve()
+
+
+@pytest.fixture(scope="session")
+def holmes_text(mirror):
+    """The whole download of ebook 1661, with LF line endings."""
+    return (mirror / "cache/epub/1661/pg1661.txt").read_text(encoding="utf-8-sig")

@@ -1,0 +1,50 @@
+"""Downloads kept by their SHA-256, so that no book is fetched twice."""
+
+from pathlib import Path
+from typing import Any
+
+from gutenbpe.common.errors import GutenbpeError
+from gutenbpe.common.files import read_json, sha256_bytes, write_bytes, write_json
+
+NOTE_VERSION = 1
+
+
+class Store:
+    """A cache: whatever is missing or damaged here is simply fetched again."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def get(self, sha256: str) -> bytes | None:
+        try:
+            data = (self.folder / sha256).read_bytes()
+        except FileNotFoundError:
+            return None
+        return data if sha256_bytes(data) == sha256 else None
+
+    def put(self, data: bytes) -> str:
+        sha256 = sha256_bytes(data)
+        write_bytes(self.folder / sha256, data)
+        return sha256
+
+    def remember(self, name: str, data: bytes, **facts: Any) -> None:
+        """Keep a file whose hash the next run won't know, under a name that it will."""
+        note = {"version": NOTE_VERSION, "sha256": self.put(data), "facts": facts}
+        write_json(self._note(name), note)
+
+    def recall(self, name: str) -> tuple[bytes, dict[str, Any]] | None:
+        try:
+            note = read_json(self._note(name))
+        except (FileNotFoundError, GutenbpeError):
+            return None
+        match note:
+            case {"version": version, "sha256": str(sha256), "facts": dict(facts)}:
+                data = self.get(sha256) if version == NOTE_VERSION else None
+                return None if data is None else (data, facts)
+        return None
+
+    def forget(self, name: str) -> None:
+        self._note(name).unlink(missing_ok=True)
+
+    def _note(self, name: str) -> Path:
+        return self.folder / f"{name}.json"

@@ -1,0 +1,124 @@
+"""What the readers share: getting a file's text, checking its parts, and naming it in errors."""
+
+import codecs
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from gutenbpe.bpe import patterns
+from gutenbpe.bpe.model import Pair
+from gutenbpe.common.errors import GutenbpeError
+from gutenbpe.common.files import StrPath, read_blocks
+
+Specials = Mapping[str, int] | Iterable[str]
+T = TypeVar("T")
+
+MAX_FILE_BYTES = 512 << 20
+PAIR_HINT = "load the vocabulary and the merges together, with from_files or --vocab and --merges"
+
+_KINDS = {dict: "an object", list: "a list", str: "a string", int: "an integer"}
+
+
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Put the file's name in front of any complaint about its content."""
+    try:
+        yield
+    except GutenbpeError as error:
+        raise GutenbpeError(f"{source}: {shorten(str(error))}") from None
+
+
+def shorten(message: str) -> str:
+    """Keep a message readable when it quotes a huge value from a file."""
+    return message if len(message) <= 600 else f"{message[:300]} … {message[-250:]}"
+
+
+def read_file(path: StrPath) -> bytes:
+    blocks = []
+    size = 0
+    for block in read_blocks(path):
+        blocks.append(block)
+        size += len(block)
+        if size > MAX_FILE_BYTES:
+            raise GutenbpeError(
+                f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB for a tokenizer file; "
+                "check that it is the right file"
+            )
+    return b"".join(blocks)
+
+
+def decode(data: bytes) -> str:
+    """The text of a file, as any editor may have saved it, with LF line endings."""
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise GutenbpeError(
+            f"byte {error.start} is not valid {error.encoding.upper()}; the file is damaged, "
+            "compressed or in another encoding, or is not a byte-level BPE tokenizer"
+        ) from None
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def parse_json(text: str) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=_object)
+    except GutenbpeError:
+        raise
+    except (ValueError, RecursionError) as error:
+        raise GutenbpeError(f"not valid JSON, and may be cut off: {error}") from None
+
+
+def _object(items: list[tuple[str, Any]]) -> dict[str, Any]:
+    """JSON lets the last of two equal keys win, which would hide a token with two ids."""
+    result = dict(items)
+    if len(result) < len(items):
+        seen = set()
+        for key, _ in items:
+            if key in seen:
+                raise GutenbpeError(f"the key {key!r} appears twice")
+            seen.add(key)
+    return result
+
+
+def field(document: Mapping[str, Any], key: str, kind: type[T], default: T | None = None) -> T:
+    """The value of a key, which must be of exactly that kind: true is not an integer."""
+    value = document.get(key)
+    if value is None:
+        if default is None:
+            raise GutenbpeError(f"{key!r} is missing; the file is damaged")
+        return default
+    if type(value) is not kind:
+        raise GutenbpeError(f"{key!r} must be {_KINDS[kind]}, not {brief(value)}")
+    return value
+
+
+def brief(value: object) -> str:
+    """A repr that stays short, however large or deep the value."""
+    import reprlib
+
+    return reprlib.repr(value)
+
+
+def id_pairs(merges: list[Any]) -> list[Pair]:
+    for rank, pair in enumerate(merges):
+        is_pair = type(pair) is list and len(pair) == 2
+        if not is_pair or type(pair[0]) is not int or type(pair[1]) is not int:
+            raise GutenbpeError(f"merge {rank} must be two ids, not {brief(pair)}")
+    return list(map(tuple, merges))
+
+
+def all_of(kind: type, values: Iterable[object], what: str) -> None:
+    for value in values:
+        if type(value) is not kind:
+            raise GutenbpeError(f"each of {what} must be {_KINDS[kind]}, not {brief(value)}")
+
+
+def number(text: str) -> int | None:
+    """The value of plain digits. `int` would also take signs, underscores and other scripts."""
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 20 else None
+
+
+def pattern_label(expression: str) -> str:
+    return repr(patterns.name_of(expression) or expression)

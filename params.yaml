@@ -1,0 +1,48 @@
+# What the pipeline builds. docs/pipeline.md describes every key.
+
+books:
+  - ebook: 1661
+    title: The Adventures of Sherlock Holmes
+    author: Arthur Conan Doyle
+    path: cache/epub/1661/pg1661.txt
+    source_sha256: "922e2a12ccb43a4c9544c260b2166c6ad2097aeb5957faeee113f173bb857cd0"
+    body_sha256: "3552d466d95a92fb58e96bbfabbfc02370d359ac95933b5feafe4ebaf3f243b3"
+    retrieved: "2026-10-10"
+
+files: []  # your own text: [{path: corpus.jsonl, field: text}]
+
+strip:
+  on_source_drift: warn  # or refuse
+  credits: drop  # or keep
+
+split:
+  heading: auto
+  headings:
+    "1661": "^(I|II|III|IV|V|VI|VII|VIII|IX|X|XI|XII)\\. [A-Z][A-Z’' -]+$"
+  by: name  # or section, or book: then train, val and test are fractions
+  seed: 0
+  train: [I, II, III, IV, V, VI, VII, VIII, IX, X]
+  val: [XI]
+  test: [XII]
+
+train:
+  vocab_size: 512
+  pattern: ascii
+  special_tokens: ["<|endoftext|>"]
+  min_frequency: 1
+  tie_break: smallest_ids
+
+ngram:
+  sample_bytes: 8000000
+
+sweep:
+  vocab_sizes: [512, 1024, 2048, 4096, 8192]
+  baselines: {}  # name: tokenizer file
+
+export:
+  formats: [huggingface, tiktoken]
+
+probe:
+  vocab_sizes: []  # each trains a small transformer
+  train_bytes: 1000000
+  seeds: 3

@@ -1,0 +1,85 @@
+"""The `gutenbpe` command: finds the subcommand, and turns failures into one line."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+import click
+
+from gutenbpe import __version__
+from gutenbpe.common.errors import GutenbpeError
+
+COMMANDS = (
+    *("init", "add", "check", "prepare", "train", "encode", "decode", "convert"),
+    *("strip", "sections", "audit", "trace", "stage"),
+)
+DEFAULT_COMMAND = "check"
+
+
+class _LazyGroup(click.Group):
+    """Imports only the subcommand that runs, since every stage pays for start-up."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"gutenbpe.cli.{cmd_name}").command
+        return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not args or (args[0].startswith("-") and args[0] not in ("-h", "--help", "--version")):
+            args = [DEFAULT_COMMAND, *args]
+        return super().parse_args(ctx, args)
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="gutenbpe")
+def _gutenbpe() -> None:
+    """Build, use and audit byte-level BPE tokenizers. With no command, runs `check`."""
+
+
+def main(args: Sequence[str] | None = None) -> int:
+    """Run a command line, and return its exit status."""
+    try:
+        with _gutenbpe.make_context("gutenbpe", list(sys.argv[1:] if args is None else args)) as c:
+            _gutenbpe.invoke(c)
+        sys.stdout.flush()
+    except click.exceptions.Exit as stop:
+        return stop.exit_code
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except (KeyboardInterrupt, click.Abort):
+        return _fail("interrupted", 130)
+    except BrokenPipeError:
+        _discard_output()
+    except GutenbpeError as error:
+        return _fail(str(error))
+    except OSError as error:
+        _discard_output()
+        return _fail(_describe(error))
+    except MemoryError:
+        return _fail("out of memory; use less text or a smaller vocabulary, or a larger machine")
+    return 0
+
+
+def _fail(message: str, status: int = 1) -> int:
+    print(f"error: {message}", file=sys.stderr)
+    return status
+
+
+def _describe(error: OSError) -> str:
+    if not error.filename or not error.strerror:
+        return error.strerror or str(error)
+    return f"{error.filename}: {error.strerror}"
+
+
+def _discard_output() -> None:
+    """Where stdout is what failed, Python would try it again on exit, and print a traceback."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

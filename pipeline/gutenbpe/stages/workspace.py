@@ -1,0 +1,113 @@
+"""Where a workspace keeps each of its files."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from gutenbpe.common.errors import GutenbpeError
+
+SPLITS = ("train", "val", "test")
+
+
+@dataclass(frozen=True)
+class _At:
+    """An attribute of Workspace that is a fixed path under its root."""
+
+    relative: str
+
+    def __get__(self, ws: "Workspace", owner: type) -> Path:
+        return ws.root / self.relative
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """A folder with a params.yaml. The repository is one, and `gutenbpe init` makes others."""
+
+    root: Path
+
+    params_file = _At("params.yaml")
+    dvc_file = _At("dvc.yaml")
+    pins_file = _At("books.jsonl")
+    local_mirror = _At("mirror")
+    source_root = _At("pipeline")  # only in the repository
+    code_stamp = _At("gutenbpe.lock")  # only outside it
+
+    private_dir = _At(".gutenbpe")  # tracked by neither git nor DVC
+    store_dir = _At(".gutenbpe/store")
+    run_log = _At(".gutenbpe/runs.jsonl")
+    unreachable = _At(".gutenbpe/unreachable")
+
+    data_dir = _At("data")
+    raw_dir = _At("data/raw")
+    clean_dir = _At("data/clean")
+    records_dir = _At("data/records")
+    files_dir = _At("data/files")
+    splits_dir = _At("data/splits")
+    tokenizer = _At("data/bpe.json")
+    training = _At("data/training.json")
+    tokens_dir = _At("data/tokens")
+    export_dir = _At("data/export")
+    baselines_dir = _At("data/baselines")
+    sweep_tokenizer = _At("data/sweep.json")
+
+    reports_dir = _At("reports")
+    metrics = _At("reports/metrics.json")
+    report = _At("reports/report.json")
+    sweep = _At("reports/sweep.json")
+    plots_dir = _At("reports/plots")
+    probe_dir = _At("reports/probe")
+    provenance = _At("reports/provenance.json")
+    intoto = _At("reports/provenance.intoto.json")
+    page = _At("reports/index.html")
+
+    @classmethod
+    def find(cls) -> Self:
+        """The workspace that holds the current folder. Its paths are relative, to read well."""
+        here = Path.cwd()
+        for depth, folder in enumerate((here, *here.parents)):
+            if cls(folder).params_file.is_file():
+                return cls(Path(*[".."] * depth))
+        raise GutenbpeError(
+            f"no params.yaml in {here} or above it; go to a workspace, "
+            "or make one with `gutenbpe init DIR`"
+        )
+
+    def raw(self, ebook: int) -> Path:
+        return self.raw_dir / f"{ebook}.txt"
+
+    def clean(self, ebook: int) -> Path:
+        return self.clean_dir / f"{ebook}.txt"
+
+    def record(self, ebook: int) -> Path:
+        return self.records_dir / f"{ebook}.json"
+
+    def manifest(self, position: int) -> Path:
+        """The hashes of the `files` entry at this position, counted from 0."""
+        return self.files_dir / f"file{position}.json"
+
+    def split_text(self, split: str) -> Path:
+        return self.splits_dir / f"{split}.txt"
+
+    def split_index(self, split: str) -> Path:
+        return self.splits_dir / f"{split}.index.jsonl"
+
+    def tokens(self, split: str) -> Path:
+        return self.tokens_dir / f"{split}.npy"
+
+    def offsets(self, split: str) -> Path:
+        return self.tokens_dir / f"{split}.offsets.npy"
+
+    def baseline(self, name: str) -> Path:
+        return self.baselines_dir / f"{name}.json"
+
+    def probe(self, vocab_size: int) -> Path:
+        return self.probe_dir / f"{vocab_size}.json"
+
+    def clean_ebooks(self) -> list[int]:
+        """The books that have a body, in the order in which the splits hold them."""
+        stems = (path.stem for path in self.clean_dir.glob("*.txt"))
+        return sorted(int(stem) for stem in stems if stem.isdecimal())
+
+    def relative(self, path: Path) -> str:
+        """How a tracked file spells one of this workspace's paths."""
+        return path.relative_to(self.root).as_posix()

@@ -1,0 +1,129 @@
+"""The provenance stage: record the sources, the params and the hash of every file."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from gutenbpe import __version__
+from gutenbpe.bpe import patterns
+from gutenbpe.common.errors import GutenbpeError, check_version
+from gutenbpe.common.files import json_bytes, read_json, sha256_bytes, sha256_file, write_bytes
+from gutenbpe.corpus.index import read_index
+from gutenbpe.provenance import intoto
+from gutenbpe.provenance.record import VERSION, Provenance
+from gutenbpe.stages.chain import steps
+from gutenbpe.stages.params import Params
+from gutenbpe.stages.pins import all_books
+from gutenbpe.stages.workspace import SPLITS, Workspace
+
+Hasher = Callable[[Path], str]
+
+
+def run(ws: Workspace, params: Params) -> None:
+    provenance = build_provenance(ws, with_all_books(ws, params), cache(sha256_file))
+    written = json_bytes(provenance)
+    write_bytes(ws.provenance, written)
+    write_bytes(ws.intoto, intoto_bytes(ws, provenance, sha256_bytes(written)))
+
+
+def with_all_books(ws: Workspace, params: Params) -> Params:
+    """Params that stand alone, so that the provenance file is all that a rebuild needs."""
+    return replace(params, books=all_books(ws, params))
+
+
+def recorded_params(params: Params) -> dict[str, Any]:
+    """The probe is not bit-exact across machines, so it stays out of the chain."""
+    return {key: value for key, value in params.as_dict().items() if key != "probe"}
+
+
+def intoto_bytes(ws: Workspace, provenance: Provenance, sha256: str) -> bytes:
+    return json_bytes(intoto.statement(provenance, ws.relative(ws.provenance), sha256))
+
+
+def software(params: Params) -> dict[str, str]:
+    """Built-in patterns are frozen; a custom one means what the installed `regex` says."""
+    versions = {"gutenbpe": __version__}
+    if patterns.name_of(patterns.resolve(params.train.pattern)) is None:
+        versions["regex"] = metadata.version("regex")
+    return versions
+
+
+def build_provenance(ws: Workspace, params: Params, sha256: Hasher) -> Provenance:
+    """The provenance of a workspace's files. It refuses files that contradict each other."""
+    books = _books(ws, params, sha256)
+    files = [_files_entry(ws, position, sha256) for position in range(len(params.files))]
+    _expect(ws.tokenizer, sha256, read_json(ws.report).get("artifact_sha256"), ws.report)
+
+    # Outside the workspace's own files, a path is spelled as params.yaml leads to it.
+    user_files = {ws.root / item["path"]: item["path"] for f in files for item in f["contents"]}
+    names = user_files | {ws.root / path: path for path in params.sweep.baselines.values()}
+    stages = {
+        name: {
+            side: {names.get(path) or ws.relative(path): sha256(path) for path in paths}
+            for side, paths in step._asdict().items()
+        }
+        for name, step in steps(ws, params, list(user_files)).items()
+    }
+    if books:
+        paths = {book.ebook: book.path for book in params.books}
+        stages["download"]["inputs"] = {
+            book["source_url"] or paths[book["gutenberg_ebook"]]: book["source_sha256"]
+            for book in books
+        }
+    return {
+        "version": VERSION,
+        "software": software(params),
+        "books": books,
+        "files": files,
+        "params": recorded_params(params),
+        "stages": stages,
+    }
+
+
+def read_facts(path: Path) -> dict[str, Any]:
+    """A book's record or a manifest, without its format version."""
+    facts = read_json(path)
+    check_version(facts.pop("version", None) if isinstance(facts, dict) else None, 1, str(path))
+    return dict(facts)
+
+
+def _books(ws: Workspace, params: Params, sha256: Hasher) -> list[dict[str, Any]]:
+    sections = _sections_by_book(ws)
+    books = []
+    for ebook in sorted(book.ebook for book in params.books):
+        record = read_facts(ws.record(ebook))
+        _expect(ws.raw(ebook), sha256, record.get("source_sha256"), ws.record(ebook))
+        _expect(ws.clean(ebook), sha256, record.get("output_sha256"), ws.record(ebook))
+        heading = params.split.heading_of(ebook)
+        books.append(record | {"split": sections[str(ebook)], "heading_regex": heading})
+    return books
+
+
+def _sections_by_book(ws: Workspace) -> dict[str, dict[str, list[str]]]:
+    sections: dict[str, dict[str, list[str]]] = defaultdict(lambda: {name: [] for name in SPLITS})
+    for split in SPLITS:
+        for entry in read_index(ws.split_index(split)):
+            if not entry.is_book:
+                break  # books come first, and the user's records may be millions
+            sections[entry.source][split].append(entry.name)
+    return sections
+
+
+def _files_entry(ws: Workspace, position: int, sha256: Hasher) -> dict[str, Any]:
+    """Hashing the user's files again shows that they stood still while the stages read them."""
+    manifest = read_facts(ws.manifest(position))
+    for item in manifest["contents"]:
+        _expect(ws.root / item["path"], sha256, item["sha256"], ws.manifest(position))
+    return manifest
+
+
+def _expect(path: Path, sha256: Hasher, expected: object, witness: Path) -> None:
+    if sha256(path) != expected:
+        raise GutenbpeError(
+            f"{path} is not the file that {witness} describes: one of them has changed since; "
+            "run `dvc repro` again"
+        )

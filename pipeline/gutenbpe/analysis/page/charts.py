@@ -1,0 +1,88 @@
+"""The geometry of the page's curves. The template turns it into SVG."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from gutenbpe.analysis.choice import Measure
+from gutenbpe.analysis.exact import log2
+
+WIDTH, HEIGHT = 260, 150
+LEFT, RIGHT, TOP, BOTTOM = 36, 256, 20, 128
+_INSET = 16
+"""Between the ends of the grid and the outermost points."""
+_LABEL_WIDTH = 36
+
+
+@dataclass(frozen=True)
+class Point:
+    x: float
+    y: float
+    label: str
+    value: float
+    is_best: bool = False
+
+
+@dataclass(frozen=True)
+class Chart:
+    measure: Measure
+    best: int
+    curve: list[Point]
+    baselines: list[Point]
+    x_ticks: list[tuple[float, str]]
+    y_ticks: list[tuple[float, str]]
+
+
+def chart(
+    measure: Measure,
+    by_size: Mapping[int, Mapping[str, Any]],
+    baselines: Mapping[str, Mapping[str, Any]],
+) -> Chart:
+    """One measure against the size reached, on a logarithmic axis."""
+    everything = [*by_size.values(), *baselines.values()]
+    sizes = sorted({metrics["vocab_size"] for metrics in everything})
+    values = [measure.value(metrics) for metrics in everything]
+    ticks = _round_ticks(min(values), max(values))
+
+    def x(size: int) -> float:
+        return _scale(log2(size), log2(sizes[0]), log2(sizes[-1]), LEFT + _INSET, RIGHT - _INSET)
+
+    def y(value: float) -> float:
+        return _scale(value, float(ticks[0]), float(ticks[-1]), BOTTOM, TOP)
+
+    def point(metrics: Mapping[str, Any], label: str, is_best: bool = False) -> Point:
+        value = measure.value(metrics)
+        return Point(x(metrics["vocab_size"]), y(value), label, value, is_best)
+
+    best = measure.best(by_size)
+    x_ticks: list[tuple[float, str]] = []
+    for size in sizes:
+        if not x_ticks or x(size) - x_ticks[-1][0] >= _LABEL_WIDTH:
+            x_ticks.append((x(size), str(size)))
+    return Chart(
+        measure,
+        best,
+        [point(row, f"{row['vocab_size']:,} ids", size == best) for size, row in by_size.items()],
+        [point(metrics, name) for name, metrics in baselines.items()],
+        x_ticks,
+        [(y(float(tick)), f"{tick:f}") for tick in ticks],
+    )
+
+
+def _scale(value: float, low: float, high: float, start: float, end: float) -> float:
+    share = (value - low) / (high - low) if high > low else 0.5
+    return round(start + share * (end - start), 1)
+
+
+def _round_ticks(low: float, high: float) -> list[Decimal]:
+    """At most five round numbers that span `low` to `high`."""
+    least, most = Decimal(str(low)), Decimal(str(high))
+    for exponent in range(-3, 20):
+        for digit in (1, 2, 5):
+            step = Decimal(digit).scaleb(exponent)
+            first, last = math.floor(least / step), math.ceil(most / step)
+            if last - first < 5:
+                return [index * step for index in range(first, last + 1)]
+    return [least, most]

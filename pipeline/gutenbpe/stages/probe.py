@@ -1,0 +1,55 @@
+"""The probe stage: a small transformer's held-out bits per byte, at one vocabulary size."""
+
+import sys
+from typing import Any
+
+import pandas as pd
+
+from gutenbpe.analysis import probe
+from gutenbpe.analysis.measures import HELD_OUT, encode_documents, token_lengths
+from gutenbpe.common.files import write_json
+from gutenbpe.common.progress import progress
+from gutenbpe.stages import scoring
+from gutenbpe.stages.params import Params
+from gutenbpe.stages.workspace import Workspace
+
+SCORED_BYTES = 100_000
+
+
+def run(ws: Workspace, params: Params, item: str) -> None:
+    size, seeds = int(item), params.probe.seeds
+    model = scoring.train_model(ws, params, size)
+    texts = _training_passes(ws, params.probe.train_bytes)
+    passes = [encode_documents(model, text) for text in texts]
+    held_out = {
+        split: encode_documents(model, scoring.sample(ws, split, SCORED_BYTES))
+        for split in HELD_OUT
+    }
+    lengths = token_lengths(model)
+    scored = {split: int(lengths[ids].sum()) for split, ids in held_out.items()}
+
+    runs = pd.DataFrame(index=pd.RangeIndex(seeds, name="seed"), columns=HELD_OUT, dtype=float)
+    with progress(f"probe {size}", seeds * sum(map(len, passes)), "tokens") as advance:
+        for seed in range(seeds):
+            network = probe.fit(passes, model.vocab_size, seed, advance)
+            runs.loc[seed] = [probe.bits(network, held_out[s]) / scored[s] for s in HELD_OUT]
+    print(f"bits per byte at {size} ids, on {probe.choose_device()}:", file=sys.stderr)
+    print(runs.round(4), file=sys.stderr)
+    result: dict[str, Any] = {
+        "version": scoring.VERSION,
+        "vocab_size": model.vocab_size,
+        "parameters": network.parameter_count,
+        "train_bytes": sum(len(piece) for text in texts for piece in text),
+        "seeds": seeds,
+        "probe_bpb": runs.mean().round(4).to_dict(),
+        "probe_bpb_spread": (runs.max() - runs.min()).round(4).to_dict(),
+    }
+    write_json(ws.probe(size), result)
+
+
+def _training_passes(ws: Workspace, total: int) -> list[list[bytes]]:
+    """About `total` bytes of text: train as often as it fits whole, then a sample of it."""
+    size = ws.split_text("train").stat().st_size
+    repeats, rest = divmod(total, size)
+    whole = scoring.sample(ws, "train", size) if repeats else []
+    return [whole] * repeats + ([scoring.sample(ws, "train", rest)] if rest else [])

@@ -27,10 +27,11 @@ class Store:
         write_bytes(self.folder / sha256, data)
         return sha256
 
-    def remember(self, name: str, data: bytes, **facts: Any) -> None:
+    def remember(self, name: str, data: bytes, **facts: Any) -> str:
         """Keep a file whose hash the next run won't know, under a name that it will."""
-        note = {"version": NOTE_VERSION, "sha256": self.put(data), "facts": facts}
-        write_json(self._note(name), note)
+        sha256 = self.put(data)
+        write_json(self._note(name), {"version": NOTE_VERSION, "sha256": sha256, "facts": facts})
+        return sha256
 
     def recall(self, name: str) -> tuple[bytes, dict[str, Any]] | None:
         try:

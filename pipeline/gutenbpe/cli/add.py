@@ -1,0 +1,37 @@
+"""`gutenbpe add`."""
+
+import click
+
+from gutenbpe.corpus.catalog import Selection
+from gutenbpe.stages.add import add_books
+from gutenbpe.stages.workspace import Workspace
+
+
+@click.command("add")
+@click.argument("ebooks", nargs=-1, type=click.IntRange(0, 999_999_999), metavar="[EBOOK]...")
+@click.option("--update", is_flag=True, help="Fetch pinned books again, and accept any change.")
+@click.option("--catalog", is_flag=True, help="Select texts from Project Gutenberg's catalog.")
+@click.option("--language", multiple=True, metavar="CODE", help="Such as en. May be repeated.")
+@click.option("--author", multiple=True, metavar="WORDS", help="Of a name. May be repeated.")
+@click.option("--subject", multiple=True, metavar="WORDS", help="Of a subject. May be repeated.")
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the first N matches.")
+def command(
+    ebooks: tuple[int, ...],
+    update: bool,
+    catalog: bool,
+    language: tuple[str, ...],
+    author: tuple[str, ...],
+    subject: tuple[str, ...],
+    limit: int | None,
+) -> None:
+    """Download books by ebook number, and pin them.
+
+    GUTENBERG_MIRROR, a folder or a URL, replaces the default sources.
+    """
+    selection = Selection(language, author, subject, limit)
+    if not catalog and selection != Selection():
+        raise click.UsageError("--language, --author, --subject and --limit need --catalog")
+    if not catalog and not ebooks:
+        raise click.UsageError("give ebook numbers, as in `gutenbpe add 11 43`, or --catalog")
+    ws = Workspace.find()
+    add_books(ws, ebooks, selection if catalog else None, update=update, say=click.echo)

@@ -1,0 +1,124 @@
+"""The download stage: each pinned book, from the store or a mirror, to data/raw/."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from gutenbpe.common.errors import GutenbpeError
+from gutenbpe.common.files import sha256_bytes, write_bytes
+from gutenbpe.corpus.mirrors import candidate_paths, source_url
+from gutenbpe.corpus.sources import Search, Sources, fetch_each, list_failures
+from gutenbpe.corpus.store import Store
+from gutenbpe.corpus.strip import strip_book
+from gutenbpe.stages.params import Book, Params
+from gutenbpe.stages.pins import all_books
+from gutenbpe.stages.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class _Failure:
+    book: Book
+    reason: str
+    saw_a_copy: bool
+
+
+def run(ws: Workspace, params: Params) -> None:
+    """Files that miss their pins are refused here, though strip would refuse them too.
+
+    Otherwise DVC would record this stage as done, and never ask a better mirror.
+    """
+    ws.unreachable.unlink(missing_ok=True)
+    books = all_books(ws, params)
+    ws.raw_dir.mkdir(parents=True, exist_ok=True)
+    for leftover in set(ws.raw_dir.glob("*.txt")) - {ws.raw(book.ebook) for book in books}:
+        leftover.unlink()
+    missing = [book for book in books if not _restore(ws, book, book.source_sha256)]
+    if not missing:
+        return
+    sources = Sources(ws.local_mirror)
+    allow_drift = params.strip.on_source_drift == "warn"
+    fetch = partial(_fetch, sources, Store(ws.store_dir), allow_drift)
+    failures = []
+    for book, outcome in fetch_each(fetch, missing):
+        if isinstance(outcome, _Failure):
+            failures.append(outcome)
+        elif not _restore(ws, book, outcome):
+            failures.append(_Failure(book, f"it vanished from {ws.store_dir}", True))
+    if failures:
+        unreachable = not sources.reached and not any(failure.saw_a_copy for failure in failures)
+        if unreachable:
+            write_bytes(ws.unreachable, b"")
+        raise GutenbpeError(_explain(failures, unreachable))
+
+
+def _restore(ws: Workspace, book: Book, sha256: str) -> bool:
+    data = Store(ws.store_dir).get(sha256)
+    if data is not None:
+        write_bytes(ws.raw(book.ebook), data)
+    return data is not None
+
+
+def _fetch(
+    sources: Sources, store: Store, allow_drift: bool, book: Book
+) -> tuple[Book, str | _Failure]:
+    """Store the pinned file, or else one with the pinned body, and give its hash.
+
+    The store notes which servers lacked the pinned file, and they aren't asked again.
+    """
+    note = f"instead-of-{book.source_sha256}-{book.body_sha256}"
+    drifted, facts = (allow_drift and store.recall(note)) or (None, {})
+    asked = set(facts.get("asked", ()))
+    search = Search.for_book(book.source_sha256)
+    for mirror in (mirror for mirror in sources.mirrors if mirror.name not in asked):
+        # With the right text in hand, a further server is worth one request and no more.
+        frugal = drifted is not None and mirror.is_remote
+        paths = [book.path] if frugal else candidate_paths(book.ebook, book.path)
+        for copy in search.copies(mirror, paths):
+            if sha256_bytes(copy.data) == book.source_sha256:
+                return book, store.put(copy.data)
+            if drifted is None:
+                if objection := _objection(book, copy.data, allow_drift):
+                    search.reject(copy, objection)
+                else:
+                    drifted = copy.data
+        if mirror.is_remote and mirror.reached:
+            asked.add(mirror.name)
+    if drifted is None:
+        return book, _Failure(book, search.explain(), search.found_any)
+    return book, store.remember(note, drifted, asked=sorted(asked))
+
+
+def _objection(book: Book, data: bytes, allow_drift: bool) -> str | None:
+    """Why a file that is not the pinned one can't stand in for it."""
+    drift = f"source_sha256 is pinned as {book.source_sha256}, found {sha256_bytes(data)}"
+    accept = f"to accept the change, run `gutenbpe add --update {book.ebook}`"
+    try:
+        body_sha256 = sha256_bytes(strip_book(data).body.encode())
+    except GutenbpeError as error:
+        return f"not the pinned file ({drift}), and not a whole book: {error}"
+    if body_sha256 != book.body_sha256:
+        return (
+            f"the text has changed: body_sha256 is pinned as {book.body_sha256}, "
+            f"found {body_sha256} ({drift}); {accept}"
+        )
+    if not allow_drift:
+        return (
+            f"the text is the same, but {drift}, and strip.on_source_drift is refuse; "
+            f"{accept}, or set it to warn"
+        )
+    return None
+
+
+def _explain(failures: list[_Failure], unreachable: bool) -> str:
+    count = f"{len(failures)} books" if failures[1:] else "a book"
+    headline = "no source can be reached for" if unreachable else "could not download"
+    reasons = list_failures((failure.book.ebook, failure.reason) for failure in failures)
+    unseen = [failure.book for failure in failures if not failure.saw_a_copy]
+    if not unseen:
+        return f"{headline} {count}:{reasons}"
+    path = min(unseen, key=lambda book: book.ebook).path
+    return (
+        f"{headline} {count}:{reasons}\n"
+        "Try again later, or set GUTENBERG_MIRROR to the folder or URL of a Project Gutenberg "
+        f"mirror, or save {source_url(path)} by hand as mirror/{path} in the workspace. "
+        "`gutenbpe init DIR --sample` makes a workspace that needs no download."
+    )

@@ -1,0 +1,111 @@
+"""tiktoken's ranks: a line for each token, in base64, with the rank that is also its id."""
+
+from base64 import b64decode, b64encode
+from pathlib import Path
+
+from gutenbpe.bpe import patterns
+from gutenbpe.bpe.formats import dialects
+from gutenbpe.bpe.formats.reach import Reachable, may_be_a_chunk
+from gutenbpe.bpe.formats.reading import brief, number, pattern_label
+from gutenbpe.bpe.formats.writing import Export, ids_by_token
+from gutenbpe.bpe.model import Model
+from gutenbpe.common.errors import GutenbpeError
+
+
+def parse(text: str, expression: str | None) -> Model:
+    if expression is None:
+        raise GutenbpeError(
+            "a tiktoken file holds no pattern; pass pattern= (--pattern), such as 'gpt2' for "
+            "r50k_base or 'gpt4' for cl100k_base"
+        )
+    expression = dialects.built_in_for(expression) or expression
+    vocab = _read_ranks(text)
+    reachable = Reachable()
+    unmade = []
+    for _, token in sorted(vocab.items()):
+        if pair := reachable.split(token):
+            reachable.add(*pair)
+        elif len(token) > 1:
+            unmade.append(token)
+    model = Model.from_vocab(expression, vocab, reachable.merges)
+    for token in unmade:
+        if _tiktoken_may_yield(token, reachable, expression):
+            raise GutenbpeError(
+                f"the token {brief(token)} is no merge of two tokens of lower rank, so merges "
+                "cannot give tiktoken's ids; the file is damaged, or was not made by BPE training"
+            )
+    return model
+
+
+def render(model: Model, path: Path) -> Export:
+    ids = ids_by_token(model)
+    _check_ranks_give_our_ids(model, ids)
+    lines = b"".join(b"%s %d\n" % (b64encode(token), rank) for token, rank in ids.items())
+    return Export({path: lines}, _note(model))
+
+
+def pat_str(expression: str) -> str:
+    """The pattern as tiktoken needs it: that drops any text which a pattern skips."""
+    if name := patterns.name_of(expression):
+        return r"[\s\S]+" if name == "none" else expression
+    portable = dialects.export(expression)
+    return rf"{portable}|(?:(?!{portable})[\s\S])+"
+
+
+def _read_ranks(text: str) -> dict[int, bytes]:
+    vocab: dict[int, bytes] = {}
+    ranks: dict[bytes, int] = {}
+    for index, line in enumerate(text.split("\n"), 1):
+        if not (words := line.split()):
+            continue
+        rank = number(words[-1])
+        try:
+            token = b64decode(words[0], validate=True)
+        except ValueError:
+            token = b""
+        if len(words) != 2 or rank is None or not token:
+            raise GutenbpeError(
+                f"line {index} must be a token in base64 and its rank, not {brief(line)}"
+            )
+        if rank in vocab:
+            raise GutenbpeError(f"line {index} gives the rank {rank} to a second token")
+        if ranks.setdefault(token, rank) != rank:
+            raise GutenbpeError(f"line {index} gives the token {brief(token)} a second rank")
+        vocab[rank] = token
+    return vocab
+
+
+def _tiktoken_may_yield(token: bytes, reachable: Reachable, expression: str) -> bool:
+    return reachable.split(token) is not None or may_be_a_chunk(token, expression)
+
+
+def _check_ranks_give_our_ids(model: Model, ids: dict[bytes, int]) -> None:
+    tokens = model.tokens
+    reachable = Reachable((tokens[a], tokens[b]) for a, b in model.merges)
+    for token, token_id in ids.items():
+        if token in reachable:
+            continue
+        is_merged = token_id not in model.extra_tokens
+        if is_merged or _tiktoken_may_yield(token, reachable, model.pattern):
+            raise GutenbpeError(
+                f"the merges don't encode {brief(token)} to its own id, {token_id}, as tiktoken's "
+                "ranks would; save as gutenbpe or huggingface"
+            )
+    previous = -1
+    for a, b in reachable.merges:
+        if ids[a + b] < previous:
+            raise GutenbpeError(
+                f"tiktoken merges in the order of the ids, and this tokenizer makes id {previous} "
+                f"before id {ids[a + b]}; save as gutenbpe or huggingface"
+            )
+        previous = ids[a + b]
+
+
+def _note(model: Model) -> str:
+    note = f"the file holds no pattern: load it with pattern={pattern_label(model.pattern)}"
+    if model.special_tokens:
+        note += f" and special_tokens={dict(model.special_tokens)}"
+    try:
+        return f"{note}; in tiktoken, pass pat_str={pat_str(model.pattern)!r}"
+    except GutenbpeError as error:
+        return f"{note}; there is no pat_str for tiktoken, since {error}"

@@ -1,0 +1,136 @@
+"""`gutenbpe decode`: ids back to text."""
+
+import codecs
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from gutenbpe.cli.tokenizer_options import Command, load_model, tokenizer_options
+from gutenbpe.common.errors import GutenbpeError
+from gutenbpe.common.files import BLOCK_BYTES, read_blocks
+from gutenbpe.common.progress import progress
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+# So that a list printed by Python, or stored as JSON, can be pasted as it is.
+_SEPARATORS = str.maketrans(",[]", "   ")
+_ID = re.compile(r"-?[0-9]{1,30}")
+_BATCH = 1 << 14
+
+
+# Unknown options are let through, since -1 looks like one and deserves an error about the id.
+@click.command("decode", cls=Command, context_settings={"ignore_unknown_options": True})
+@click.argument("ids", nargs=-1)
+@click.option(
+    "--input", "source", metavar="FILE", help="Read ids from .npy, .bin or text. Default: stdin."
+)
+@click.option(
+    "--dtype",
+    type=click.Choice(("uint16", "int32", "uint32")),
+    help="Of a raw --input. Default: as for encode.",
+)
+@tokenizer_options
+def command(ids: tuple[str, ...], source: str | None, dtype: str | None, **tokenizer: Any) -> None:
+    """Turn ids into text: IDS, a file or stdin."""
+    from gutenbpe.bpe.codec import Codec
+
+    for word in ids:
+        if re.match(r"-[^0-9]", word):
+            raise click.NoSuchOption(word)
+    if ids and source is not None:
+        raise click.UsageError("give either IDS or --input")
+    if dtype is not None and source in (None, "-"):
+        raise click.UsageError("--dtype is for a token file; add --input FILE")
+    model = load_model(**tokenizer)
+    codec = Codec(model)
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    last = "\n"
+    for block in _read(ids, source, dtype, model.vocab_size):
+        for start in range(0, len(block), _BATCH):
+            text = decoder.decode(codec.decode(block[start : start + _BATCH]))
+            sys.stdout.buffer.write(text.encode())
+            last = text[-1:] or last
+        sys.stdout.buffer.flush()
+    sys.stdout.buffer.write(decoder.decode(b"", final=True).encode())
+    if sys.stdout.isatty() and last != "\n":  # in a pipe, the text comes back exactly
+        sys.stdout.buffer.write(b"\n")
+
+
+def _read(
+    ids: tuple[str, ...], source: str | None, dtype: str | None, vocab_size: int
+) -> Iterator["list[int] | NDArray[Any]"]:
+    from gutenbpe.bpe.tokenfiles import SUFFIXES
+
+    blocks: Iterable[list[int] | NDArray[Any]]
+    if ids:
+        blocks = _parse([os.fsencode(" ".join(ids))], "IDS")
+    elif source is None or source == "-":
+        blocks = _parse(iter(lambda: sys.stdin.buffer.read(BLOCK_BYTES), b""), "stdin")
+    elif dtype is not None or Path(source).suffix.lower() in SUFFIXES:
+        blocks = _token_file(source, dtype, vocab_size)
+    else:
+        blocks = _parse(read_blocks(source), source)
+    if sys.stdout.isatty():  # a bar would run into the text
+        yield from blocks
+        return
+    with progress("decode", unit=" ids") as advance:
+        for block in blocks:
+            yield block
+            advance(len(block))
+
+
+def _token_file(path: str, dtype: str | None, vocab_size: int) -> Iterator["NDArray[Any]"]:
+    from gutenbpe.bpe.tokenfiles import choose_dtype, token_blocks
+
+    if dtype is not None or Path(path).suffix.lower() == ".npy":
+        yield from token_blocks(path, dtype)
+        return
+    for index, block in enumerate(token_blocks(path, choose_dtype(vocab_size))):
+        # Small 32-bit ids, read as 16, are valid ids with a zero after each.
+        is_padded = len(block) % 2 == 0 and not block[1::2].any()
+        if index == 0 and block.itemsize == 2 and is_padded:
+            raise GutenbpeError(
+                f"{path} may hold 32-bit ids, since every other uint16 in it is 0; "
+                "say which with --dtype"
+            )
+        yield block
+
+
+def _parse(blocks: Iterable[bytes], name: str) -> Iterator[list[int]]:
+    """Ids written as text. A block may end in the middle of one."""
+    rest = ""
+    for text in _decoded(blocks):
+        spaced = rest + text.translate(_SEPARATORS)
+        words = spaced.split()
+        rest = words.pop() if words and len(words[-1]) < 40 and not spaced[-1].isspace() else ""
+        yield _integers(words, name)
+    yield _integers(rest.split(), name)
+
+
+def _decoded(blocks: Iterable[bytes]) -> Iterator[str]:
+    """PowerShell's `>` writes UTF-16, and some editors put a byte-order mark before UTF-8."""
+    decoder = None
+    for block in blocks:
+        if decoder is None:
+            wide = block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+            decoder = codecs.getincrementaldecoder("utf-16" if wide else "utf-8-sig")("replace")
+        yield decoder.decode(block)
+    if decoder is not None:
+        yield decoder.decode(b"", final=True)
+
+
+def _integers(words: list[str], name: str) -> list[int]:
+    for word in set(words):
+        if not _ID.fullmatch(word):
+            first = next(each for each in words if not _ID.fullmatch(each))
+            raise GutenbpeError(
+                f"{name}: {first[:40]!r} is not an id; give integers between spaces or commas, "
+                "or a .npy or .bin file with --input"
+            )
+    return list(map(int, words))

@@ -1,0 +1,97 @@
+"""The options by which `encode`, `decode` and `convert` name a tokenizer."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import click
+
+from gutenbpe.bpe import formats
+from gutenbpe.bpe.model import Model, check_special_texts
+from gutenbpe.common.errors import GutenbpeError
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_SPECIAL_TOKENS = "--special-tokens"
+_BRACKETED = re.compile(r"(?:<[^<>]+>|\[[^\[\]]*[^\[\]\d, ][^\[\]]*\])+(?:=\d+)?")
+_WITH_ID = re.compile(r"(.+)=([0-9]{1,19})", re.DOTALL)
+
+
+class Command(click.Command):
+    """Lets one --special-tokens take several values, as far as they look like special tokens."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        spread: list[str] = []
+        for arg in args:
+            follows_one = spread[-2:-1] == [_SPECIAL_TOKENS]
+            if follows_one and _BRACKETED.fullmatch(arg) and arg not in spread:
+                spread.append(_SPECIAL_TOKENS)
+            spread.append(arg)
+        return super().parse_args(ctx, spread)
+
+
+def loading_options(function: F) -> F:
+    """What a tokenizer's file may leave unsaid."""
+    function = click.option(
+        _SPECIAL_TOKENS,
+        metavar="TEXT[=ID]...",
+        multiple=True,
+        help="Special tokens to add. Repeat the option for any that isn't in <> or [].",
+    )(function)
+    return click.option(
+        "--pattern", metavar="P", help="For a tiktoken file, or a vocabulary with its merges."
+    )(function)
+
+
+def tokenizer_options(function: F) -> F:
+    function = loading_options(function)
+    for name, text in (
+        ("--merges", "merges.txt, or a pickled list of merges."),
+        ("--vocab", "vocab.json, or a pickled vocabulary."),
+        ("--tokenizer", "A tokenizer in any format. Default: the workspace's data/bpe.json."),
+    ):
+        function = click.option(name, metavar="FILE", help=text)(function)
+    return function
+
+
+def load_model(
+    tokenizer: str | None,
+    vocab: str | None,
+    merges: str | None,
+    pattern: str | None,
+    special_tokens: Sequence[str],
+) -> Model:
+    specials = _specials(special_tokens)
+    if vocab is None and merges is None:
+        path = _workspace_tokenizer() if tokenizer is None else tokenizer
+        return formats.load(path, pattern=pattern, special_tokens=specials)
+    if tokenizer is not None:
+        raise click.UsageError("give either --tokenizer, or --vocab with --merges")
+    if vocab is None or merges is None:
+        raise click.UsageError("--vocab and --merges go together")
+    expression = "gpt2" if pattern is None else pattern
+    return formats.load_pair(vocab, merges, specials, pattern=expression)
+
+
+def _specials(values: Sequence[str]) -> dict[str, int] | list[str]:
+    numbered = [found for value in values if (found := _WITH_ID.fullmatch(value))]
+    if not numbered:
+        return list(values)
+    if len(numbered) < len(values):
+        raise click.UsageError(f"give every one of {_SPECIAL_TOKENS} an =ID, or none of them")
+    check_special_texts(found[1] for found in numbered)
+    return {found[1]: int(found[2]) for found in numbered}
+
+
+def _workspace_tokenizer() -> str:
+    from gutenbpe.stages.workspace import Workspace
+
+    try:
+        path = Workspace.find().tokenizer
+    except GutenbpeError:
+        raise GutenbpeError(
+            "this is no workspace, so there is no default tokenizer; pass --tokenizer FILE"
+        ) from None
+    if not path.exists():
+        raise GutenbpeError(f"{path} is not built yet; run `dvc repro`, or pass --tokenizer FILE")
+    return str(path)

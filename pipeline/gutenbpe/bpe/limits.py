@@ -1,5 +1,6 @@
-"""The sizes past which the library refuses. docs/limits.md gives the reasons."""
+"""What the library accepts. docs/limits.md gives the reasons."""
 
+TIE_BREAKS = ("smallest_ids", "greatest_bytes")
 MAX_VOCAB_SIZE = 1 << 24
 MAX_VOCAB_BYTES = 512 << 20
 """All the tokens of one tokenizer together."""

@@ -7,6 +7,10 @@ class GutenbpeError(ValueError):
     """Bad input or a failed check. The message names the cause and the way out."""
 
 
+class InvalidTextError(GutenbpeError):
+    """Bytes that should be UTF-8 are not. Callers that know the file catch this to name it."""
+
+
 def warn(message: str) -> None:
     """Tell the person at the terminal of something that doesn't stop the work."""
     print(f"warning: {message}", file=sys.stderr)

@@ -1,0 +1,85 @@
+"""The C++ core, in pipeline/native. Import it through gutenbpe.bpe.core.
+
+`pieces` are UTF-8 texts that are split one by one. For a custom pattern, `lengths` holds the
+length in characters of each of their chunks, as uint32.
+"""
+
+from collections.abc import Sequence
+from enum import Enum
+from typing import Any
+
+from numpy.typing import NDArray
+
+SOURCE_SHA256: str
+
+def available_paths() -> list[str]:
+    """The scanner paths that this processor can run. The last is the default."""
+
+def use_path(name: str, /) -> None: ...
+
+class Pattern(Enum):
+    ascii = ...
+    gpt2 = ...
+    gpt4 = ...
+    code = ...
+    none = ...
+
+class Splitter:
+    def __init__(
+        self, pattern: Pattern, longest_chunk: int, specials: Sequence[tuple[bytes, int]], /
+    ) -> None: ...
+    def settled(self, text: bytes, /) -> int:
+        """How many bytes can be split on their own, whatever follows."""
+    def segments(self, text: bytes, /) -> list[bytes]:
+        """The stretches between special tokens."""
+    def chunks(self, text: bytes, /) -> list[bytes]: ...
+
+class Counter:
+    """Distinct chunks and their counts. For one thread at a time."""
+
+    def __len__(self) -> int: ...
+    def add_text(self, splitter: Splitter, pieces: list[bytes], lengths: bytes | None) -> None: ...
+    def add_counter(self, other: Counter, /) -> None: ...
+    def dump(self) -> bytes: ...
+    def add_dump(self, dump: bytes, /) -> None: ...
+
+class Trainer:
+    """Empties `counts`. Its length is the number of merges made so far."""
+
+    def __init__(
+        self,
+        counts: Counter,
+        merges: int,
+        min_frequency: int,
+        greatest_bytes: bool,
+        most_token_bytes: int,
+        /,
+    ) -> None: ...
+    def __len__(self) -> int: ...
+    def advance(self) -> bool:
+        """Merge for a few milliseconds. False once there is no more to do."""
+    def result(self) -> tuple[list[tuple[int, int]], list[int]]:
+        """The merges, and the count of each."""
+
+class Encoder16:
+    """For any number of threads at once. `pairs` holds the two ids of each merge in turn."""
+
+    def __init__(
+        self, byte_ids: Sequence[int], pairs: Sequence[int], merge_ids: Sequence[int], /
+    ) -> None: ...
+    def encode(
+        self, splitter: Splitter, pieces: list[bytes], lengths: bytes | None
+    ) -> tuple[NDArray[Any], list[int]]:
+        """The ids of all the pieces, and where those of each end."""
+    def encode_to_list(
+        self, splitter: Splitter, text: bytes, lengths: bytes | None
+    ) -> list[int]: ...
+    def to_list(self, ids: NDArray[Any], /) -> list[int]: ...
+
+class Encoder32(Encoder16): ...
+
+class Decoder:
+    def __init__(self, tokens: dict[int, bytes], /) -> None: ...
+    def decode_list(self, ids: list[int], /) -> bytes: ...
+    def decode_array(self, ids: NDArray[Any]) -> bytes:
+        """From contiguous uint16, uint32 or int64."""

@@ -1,0 +1,189 @@
+"""Encoding and decoding with one model."""
+
+import threading
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gutenbpe.bpe import engine
+from gutenbpe.bpe.core import native
+from gutenbpe.bpe.model import Model
+from gutenbpe.bpe.splitter import BATCH_BYTES, Batch, Splitter
+from gutenbpe.bpe.text import Document, utf8
+from gutenbpe.common.errors import GutenbpeError
+
+Ids = NDArray[Any]
+Allowed = str | Collection[str]
+"""The special tokens that are not plain text: "all", or some of their texts."""
+
+_SUBSETS_KEPT = 64
+
+
+@dataclass(frozen=True)
+class Encoded:
+    ids: Ids
+    starts: NDArray[np.int64]
+    """The first token of each document that begins in `ids`, counted from the stream's start."""
+
+
+class Codec:
+    """Safe to share between threads. It builds each table of the core when first needed."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.dtype = np.dtype(np.uint16 if model.vocab_size <= 1 << 16 else np.uint32)
+        self._plain = Splitter(model.pattern, {})
+        self._subsets: dict[frozenset[str], Splitter] = {}
+        self._subsets_lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Codec, (self.model,)
+
+    def splitter(self, allowed: Allowed) -> Splitter:
+        if isinstance(allowed, str):
+            if allowed != "all":
+                raise GutenbpeError(f'allowed_special is "all" or a set: pass {{{allowed!r}}}')
+            return self._with_all_specials
+        if not allowed:
+            return self._plain
+        texts = frozenset(allowed)
+        with self._subsets_lock:
+            if texts not in self._subsets:
+                specials = self.model.special_tokens
+                if unknown := sorted(map(repr, texts - specials.keys())):
+                    raise GutenbpeError(
+                        f"{unknown[0]} is not a special token of this tokenizer; "
+                        "add it with register_special_tokens"
+                    )
+                if len(self._subsets) >= _SUBSETS_KEPT:
+                    self._subsets.clear()
+                self._subsets[texts] = Splitter(self.model.pattern, {t: specials[t] for t in texts})
+            return self._subsets[texts]
+
+    def encode(self, text: str, allowed: Allowed = ()) -> list[int]:
+        splitter = self.splitter(allowed) if allowed else self._plain
+        if len(text) > 2 * BATCH_BYTES:
+            return self.to_list(self.join(b.ids for b in self.encode_locally([text], splitter)))
+        data = utf8(text)
+        lengths = splitter.lengths([data]) if splitter.is_custom else None
+        return self._encoder.encode_to_list(splitter.native, data, lengths)
+
+    def encode_locally(
+        self,
+        documents: Iterable[Document],
+        splitter: Splitter,
+        threads: int | None = None,
+        batch_bytes: int | None = None,
+    ) -> Iterator[Encoded]:
+        """Stream the documents' ids, with nothing between them, whatever the engine."""
+        job = Job(self, splitter, verify=False)
+        batches = splitter.batches(documents, batch_bytes)
+        return _in_sequence(engine.map_batches(job, splitter, batches, threads), None)
+
+    def encode_documents(
+        self,
+        documents: Iterable[Document],
+        *,
+        separator: int | None,
+        verify: bool = False,
+        allowed: Allowed = (),
+    ) -> Iterator[Encoded]:
+        """Stream the documents' ids from the environment's engine, with `separator` between."""
+        splitter = self.splitter(allowed)
+        job = Job(self, splitter, verify)
+        batches = splitter.batches(documents)
+        if engine.uses_ray():
+            from gutenbpe.bpe import ray_engine
+
+            return _in_sequence(ray_engine.map_batches(job, splitter, batches), separator)
+        return _in_sequence(engine.map_batches(job, splitter, batches, None), separator)
+
+    def encode_stream(self, blocks: Iterable[bytes], *, special: bool) -> Iterator[Ids]:
+        """Stream the ids of one text."""
+        parts = self.encode_documents([blocks], separator=None, allowed="all" if special else ())
+        return (part.ids for part in parts)
+
+    def join(self, parts: Iterable[Ids], expected: int = 0) -> Ids:
+        """One array, grown in place so that the ids are never held twice."""
+        joined = np.empty(expected, self.dtype)
+        size = 0
+        for part in parts:
+            if size + len(part) > len(joined):
+                joined.resize(size * 5 // 4 + len(part), refcheck=False)
+            joined[size : size + len(part)] = part
+            size += len(part)
+        joined.resize(size, refcheck=False)
+        return joined
+
+    def to_list(self, ids: Ids) -> list[int]:
+        """As `ids.tolist()`, with one int object for each distinct id."""
+        return self._encoder.to_list(ids)
+
+    def decode(self, ids: Iterable[int] | Ids, *, skip_special: bool = False) -> bytes:
+        decoder = self._decoder_without_specials if skip_special else self._decoder
+        if not isinstance(ids, np.ndarray):
+            if hasattr(ids, "tolist"):  # a torch tensor, for one
+                ids = ids.tolist()
+            return decoder.decode_list(ids if type(ids) is list else list(ids))
+        if ids.ndim != 1 or (ids.size and ids.dtype.kind not in "iu"):
+            raise GutenbpeError(
+                f"ids are one row of integers, not {ids.dtype} of shape {ids.shape}"
+            )
+        if ids.dtype == np.uint64:
+            return decoder.decode_list(ids.tolist())
+        dtype = ids.dtype if ids.dtype in (np.uint16, np.uint32) else np.dtype(np.int64)
+        return decoder.decode_array(np.require(ids, dtype, "CA"))
+
+    @cached_property
+    def _with_all_specials(self) -> Splitter:
+        return Splitter(self.model.pattern, self.model.special_tokens)
+
+    @cached_property
+    def _encoder(self) -> native.Encoder16:
+        kind = native.Encoder16 if self.dtype == np.uint16 else native.Encoder32
+        pairs = list(chain.from_iterable(self.model.merges))
+        return kind(self.model.byte_ids, pairs, self.model.merge_ids)
+
+    @cached_property
+    def _decoder(self) -> native.Decoder:
+        specials = self.model.special_tokens.items()
+        return native.Decoder(self.model.tokens | {i: text.encode() for text, i in specials})
+
+    @cached_property
+    def _decoder_without_specials(self) -> native.Decoder:
+        specials = self.model.special_tokens.values()
+        return native.Decoder(self.model.tokens | dict.fromkeys(specials, b""))
+
+
+@dataclass(frozen=True)
+class Job:
+    """Encodes a batch, on any thread or machine. Its starts count from the batch's first id."""
+
+    codec: Codec
+    splitter: Splitter
+    verify: bool
+
+    def __call__(self, batch: Batch, lengths: bytes | None) -> Encoded:
+        ids, ends = self.codec._encoder.encode(self.splitter.native, batch.pieces, lengths)
+        if self.verify and self.codec.decode(ids) != b"".join(batch.pieces):
+            raise GutenbpeError("the ids do not decode to their text; this is a fault in gutenbpe")
+        return Encoded(ids, np.array([0, *ends], np.int64)[batch.openings])
+
+
+def _in_sequence(parts: Iterable[Encoded], separator: int | None) -> Iterator[Encoded]:
+    """Put the separator before every document but the first, and count starts from the first id."""
+    offset = 0
+    unseparated = 1
+    for part in parts:
+        ids, starts = part.ids, part.starts
+        if separator is not None and len(starts):
+            ids = np.insert(ids, starts[unseparated:], separator)
+            starts = starts + np.arange(1, len(starts) + 1) - unseparated
+            unseparated = 0
+        yield Encoded(ids, starts + offset)
+        offset += len(ids)

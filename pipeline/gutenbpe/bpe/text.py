@@ -1,0 +1,67 @@
+"""Whatever the caller has, as blocks of UTF-8."""
+
+import codecs
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from gutenbpe.common.errors import InvalidTextError
+from gutenbpe.common.files import StrPath, read_blocks
+
+Document = str | bytes | Iterable[str | bytes]
+"""A long one comes in parts, which may break anywhere."""
+
+
+def utf8(text: str) -> bytes:
+    """Surrogates that pair up are joined, and lone ones become U+FFFD, as in tiktoken."""
+    try:
+        return text.encode()
+    except UnicodeEncodeError:
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
+    except AttributeError:
+        raise TypeError(f"text must be a str, not {type(text).__name__}") from None
+
+
+def blocks_of(document: Document, size: int) -> Iterator[bytes]:
+    """The document in blocks of at most `size` bytes or characters."""
+    half = ""  # a high surrogate, which waits for the low one that may follow
+    for part in (document,) if isinstance(document, str | bytes) else document:
+        if not isinstance(part, str | bytes):
+            raise TypeError(f"text must be str or UTF-8 bytes, not {type(part).__name__}")
+        for start in range(0, len(part), size):
+            block = part[start : start + size]
+            if isinstance(block, bytes):
+                yield utf8(half) + block
+                half = ""
+            else:
+                block = half + block
+                half = block[-1] if "\ud800" <= block[-1] < "\udc00" else ""
+                yield utf8(block.removesuffix(half))
+    if half:
+        yield utf8(half)
+
+
+@contextmanager
+def naming_invalid_text(paths: Sequence[StrPath]) -> Iterator[None]:
+    """If the block meets invalid UTF-8, find which of the files holds it, and where."""
+    try:
+        yield
+    except InvalidTextError:
+        for path in paths:
+            if Path(path).is_file() and (line := _first_invalid_line(path)):
+                raise InvalidTextError(
+                    f"{path}, line {line}: not valid UTF-8; convert the file, with iconv for one"
+                ) from None
+        raise
+
+
+def _first_invalid_line(path: StrPath) -> int | None:
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    line = 1
+    try:
+        for block in read_blocks(path):
+            line += decoder.decode(block).count("\n")
+        decoder.decode(b"", final=True)
+    except UnicodeDecodeError as error:
+        return line + error.object.count(b"\n", 0, error.start)
+    return None

@@ -1,0 +1,287 @@
+"""The public class."""
+
+import codecs
+import operator
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, Self
+
+from numpy.typing import DTypeLike
+
+from gutenbpe.bpe import formats, patterns, tokenfiles, training
+from gutenbpe.bpe.codec import Allowed, Codec, Ids
+from gutenbpe.bpe.model import EOT, Model, Pair
+from gutenbpe.bpe.text import naming_invalid_text
+from gutenbpe.common.errors import GutenbpeError, warn
+from gutenbpe.common.files import StrPath, read_blocks
+from gutenbpe.common.progress import progress
+
+SpecialTokens = Mapping[str, int] | Iterable[str]
+
+_ITERABLE_BATCH_BYTES = 4096
+
+
+class Tokenizer:
+    """A byte-level BPE tokenizer. It can be pickled, and shared between threads.
+
+    >>> tok = Tokenizer.train("aaabdaaabac", 260)
+    >>> tok.encode("aaabdaaabac")
+    [258, 100, 258, 97, 99]
+    >>> tok.decode([258, 100])
+    'aaabd'
+    """
+
+    def __init__(
+        self,
+        vocab: Mapping[int, bytes],
+        merges: Iterable[tuple[bytes, bytes]],
+        special_tokens: SpecialTokens | None = None,
+        *,
+        pattern: str = "gpt2",
+    ) -> None:
+        """Keep the ids of `vocab`. A special takes its id there, or else the next free one."""
+        expression = patterns.resolve(pattern)
+        self._codec = Codec(Model.from_vocab(expression, vocab, merges, special_tokens or ()))
+
+    @classmethod
+    def _of(cls, model: Model) -> Self:
+        tokenizer = cls.__new__(cls)
+        tokenizer._codec = Codec(model)
+        return tokenizer
+
+    @classmethod
+    def train(
+        cls,
+        texts: str | Iterable[str],
+        vocab_size: int,
+        *,
+        pattern: str = "gpt4",
+        special_tokens: Sequence[str] = (EOT,),
+        min_frequency: int = 1,
+        tie_break: str = "smallest_ids",
+        threads: int | None = None,
+    ) -> Self:
+        """Learn merges from one text, or from documents. `vocab_size` counts the specials too.
+
+        Text is cut at special tokens, which are never learned from. `pattern` is `ascii`, `gpt2`,
+        `gpt4`, `code`, `none` or an expression. If pairs run out, the tokenizer is smaller.
+        """
+        result = training.train(
+            [texts] if isinstance(texts, str | bytes) else texts,
+            _plain_int(vocab_size),
+            pattern=pattern,
+            special_tokens=special_tokens or (),
+            min_frequency=_plain_int(min_frequency),
+            tie_break=tie_break,
+            threads=threads,
+        )
+        return cls._of(result.model)
+
+    @classmethod
+    def train_files(
+        cls,
+        paths: StrPath | Iterable[StrPath],
+        vocab_size: int,
+        *,
+        pattern: str = "gpt4",
+        special_tokens: Sequence[str] = (EOT,),
+        min_frequency: int = 1,
+        tie_break: str = "smallest_ids",
+        threads: int | None = None,
+    ) -> Self:
+        """As `train`, with each UTF-8 file as a document. The files are streamed."""
+        files = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+        for path in files:
+            os.stat(path)  # a missing file fails now, not after the others are counted
+        documents: Iterable[Any] = map(read_blocks, files)
+        with naming_invalid_text(files):
+            return cls.train(
+                documents,
+                vocab_size,
+                pattern=pattern,
+                special_tokens=special_tokens,
+                min_frequency=min_frequency,
+                tie_break=tie_break,
+                threads=threads,
+            )
+
+    @classmethod
+    def load(
+        cls,
+        path: StrPath,
+        *,
+        pattern: str | None = None,
+        special_tokens: SpecialTokens | None = None,
+    ) -> Self:
+        """Read a tokenizer in any format that `save` writes. A tiktoken file needs `pattern`."""
+        return cls._of(formats.load(path, pattern=pattern, special_tokens=special_tokens))
+
+    @classmethod
+    def from_files(
+        cls,
+        vocab_path: StrPath,
+        merges_path: StrPath,
+        special_tokens: SpecialTokens | None = None,
+        *,
+        pattern: str = "gpt2",
+    ) -> Self:
+        """Read `vocab.json` and `merges.txt`, or pickles of what the constructor takes."""
+        return cls._of(formats.load_pair(vocab_path, merges_path, special_tokens, pattern=pattern))
+
+    def save(self, path: StrPath, format: str = "gutenbpe") -> None:
+        """Write as `gutenbpe`, `huggingface`, `tiktoken`, `gpt2`, `minbpe` or `ycode`."""
+        if note := formats.save(self._codec.model, path, format).note:
+            warn(note)
+
+    def encode(self, text: str, allowed_special: Allowed = ()) -> list[int]:
+        """Special tokens are plain text, unless `allowed_special` is "all" or holds them."""
+        return self._codec.encode(text, allowed_special)
+
+    def encode_ordinary(self, text: str) -> list[int]:
+        """Encode with every special token as plain text."""
+        return self._codec.encode(text)
+
+    def encode_batch(
+        self, texts: Iterable[str], allowed_special: Allowed = (), *, threads: int | None = None
+    ) -> list[list[int]]:
+        """Encode each text, in parallel."""
+        if isinstance(texts, str | bytes):
+            raise TypeError("encode_batch takes several texts; for one, call encode")
+        codec = self._codec
+        parts = list(codec.encode_locally(texts, codec.splitter(allowed_special), threads))
+        ids = codec.to_list(codec.join(part.ids for part in parts))
+        starts = [start for part in parts for start in part.starts.tolist()]
+        return [ids[start:end] for start, end in pairwise([*starts, len(ids)])]
+
+    def encode_iterable(
+        self, pieces: Iterable[str | bytes], allowed_special: Allowed = ()
+    ) -> Iterator[int]:
+        """Yield the ids of the pieces joined into one text, wherever they break."""
+        codec = self._codec
+        splitter = codec.splitter(allowed_special)
+        parts = codec.encode_locally([pieces], splitter, 1, _ITERABLE_BATCH_BYTES)
+        return (token_id for part in parts for token_id in codec.to_list(part.ids))
+
+    def encode_to_numpy(
+        self, text: str, allowed_special: Allowed = (), *, threads: int | None = None
+    ) -> Ids:
+        """Encode to uint16 where the ids fit, and else uint32."""
+        codec = self._codec
+        parts = codec.encode_locally([text], codec.splitter(allowed_special), threads)
+        return codec.join((part.ids for part in parts), len(text) // 2)
+
+    def encode_file(
+        self,
+        path: StrPath,
+        out: StrPath | None = None,
+        *,
+        allowed_special: Allowed = "all",
+        dtype: DTypeLike | None = None,
+    ) -> Ids:
+        """Encode a UTF-8 file in parallel. Special tokens in it are allowed by default.
+
+        With `out`, a `.npy` or `.bin` file, the ids stream there and the array is mapped from it.
+        `dtype` is uint16, int32 or uint32; by default the smaller unsigned one that fits.
+        """
+        codec = self._codec
+        chosen = tokenfiles.choose_dtype(self.vocab_size, dtype)
+        size = os.path.getsize(path)
+        if out is not None and os.path.exists(out) and os.path.samefile(path, out):
+            raise GutenbpeError(f"{out} is the file being encoded; pass another name as out")
+        with naming_invalid_text([path]), progress("encoding", size) as advance:
+
+            def blocks() -> Iterator[bytes]:
+                for block in read_blocks(path):
+                    advance(len(block))
+                    yield block
+
+            parts = codec.encode_documents([blocks()], separator=None, allowed=allowed_special)
+            ids = (part.ids for part in parts)
+            if out is None:
+                return codec.join(ids, size // 2).astype(chosen, copy=False)
+            tokenfiles.write_tokens(out, ids, chosen)
+        return tokenfiles.read_tokens(out, chosen)
+
+    def decode(self, ids: Iterable[int] | Ids, skip_special: bool = False) -> str:
+        """Invalid UTF-8 becomes U+FFFD; `decode_bytes` loses nothing."""
+        return self._codec.decode(ids, skip_special=skip_special).decode(errors="replace")
+
+    def decode_bytes(self, ids: Iterable[int] | Ids) -> bytes:
+        return self._codec.decode(ids)
+
+    def decode_iterable(self, ids: Iterable[int]) -> Iterator[str]:
+        """Yield text as the ids arrive, holding back part of a character until it is whole."""
+        decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        for token_id in ids:
+            if text := decoder.decode(self.token_bytes(token_id)):
+                yield text
+        if text := decoder.decode(b"", final=True):
+            yield text
+
+    def token_bytes(self, id: int) -> bytes:
+        return self._codec.decode([id])
+
+    @property
+    def merges(self) -> list[Pair]:
+        """The pairs of ids, in the order that they merge."""
+        return list(self._codec.model.merges)
+
+    @property
+    def byte_merges(self) -> list[tuple[bytes, bytes]]:
+        tokens = self._codec.model.tokens
+        return [(tokens[a], tokens[b]) for a, b in self._codec.model.merges]
+
+    @property
+    def vocab(self) -> dict[int, bytes]:
+        """The bytes of every id, the special ones included."""
+        specials = {token_id: text.encode() for text, token_id in self.special_tokens.items()}
+        return dict(sorted((self._codec.model.tokens | specials).items()))
+
+    @property
+    def pattern(self) -> str:
+        """The expression. Empty for `none`."""
+        return self._codec.model.pattern
+
+    @property
+    def special_tokens(self) -> dict[str, int]:
+        return dict(self._codec.model.special_tokens)
+
+    @property
+    def eot_id(self) -> int | None:
+        """The id of `<|endoftext|>`, if that is a special token."""
+        return self._codec.model.eot_id
+
+    @property
+    def vocab_size(self) -> int:
+        """The highest id plus one."""
+        return self._codec.model.vocab_size
+
+    def register_special_tokens(self, special_tokens: Mapping[str, int]) -> None:
+        """Add special tokens, or move them to other ids. An id in other use is an error."""
+        if not isinstance(special_tokens, Mapping):
+            raise TypeError(f'pass texts with their ids, such as {{"{EOT}": {self.vocab_size}}}')
+        model = self._codec.model
+        added = {text: _plain_int(token_id) for text, token_id in special_tokens.items()}
+        # An imported vocabulary may list the token already, without calling it special.
+        extra = {
+            token_id: token
+            for token_id, token in model.extra_tokens.items()
+            if added.get(token.decode(errors="replace")) != token_id
+        }
+        specials = {**model.special_tokens, **added}
+        self._codec = Codec(replace(model, special_tokens=specials, extra_tokens=extra))
+
+    def truncate(self, vocab_size: int) -> Self:
+        """A smaller copy: the first merges, then the specials, renumbered to follow them."""
+        return self._of(self._codec.model.truncate(_plain_int(vocab_size)))
+
+    def __repr__(self) -> str:
+        pattern = patterns.name_of(self.pattern) or self.pattern
+        return f"<Tokenizer of {self.vocab_size} ids, pattern {pattern!r}>"
+
+
+def _plain_int(value: Any) -> Any:
+    """A numpy integer as an int. Anything else is left for its own check to refuse."""
+    return operator.index(value) if hasattr(value, "__index__") else value

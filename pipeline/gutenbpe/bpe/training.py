@@ -1,0 +1,118 @@
+"""Training: count the distinct chunks, then merge pairs."""
+
+import hashlib
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from gutenbpe.bpe import engine, patterns
+from gutenbpe.bpe.core import native
+from gutenbpe.bpe.limits import MAX_VOCAB_BYTES, MAX_VOCAB_SIZE, TIE_BREAKS
+from gutenbpe.bpe.model import EOT, Model, check_special_texts
+from gutenbpe.bpe.splitter import Batch, Splitter
+from gutenbpe.bpe.text import Document
+from gutenbpe.common.errors import GutenbpeError, warn
+from gutenbpe.common.progress import progress
+
+_CHUNKS_PER_THREAD = 1 << 20
+
+
+@dataclass(frozen=True)
+class Training:
+    model: Model
+    merge_counts: list[int]
+    unique_chunks: int
+
+
+def train(
+    documents: Iterable[Document],
+    vocab_size: int,
+    *,
+    pattern: str,
+    special_tokens: Sequence[str],
+    min_frequency: int = 1,
+    tie_break: str = "smallest_ids",
+    threads: int | None = None,
+    cut_at_specials: bool = True,
+) -> Training:
+    """Without `cut_at_specials`, a special token's text inside a document is plain text."""
+    expression = patterns.resolve(pattern)
+    specials = check_special_texts(special_tokens)
+    _check_options(vocab_size, len(specials), min_frequency, tie_break)
+    splitter = Splitter(expression, dict.fromkeys(specials if cut_at_specials else (), 0))
+
+    digest = hashlib.sha256()
+    counts = count_chunks(splitter, _hashed(splitter.batches(documents), digest), threads)
+    unique_chunks = len(counts)
+    wanted = vocab_size - 256 - len(specials)
+    floor = min(min_frequency, 2**64 - 1)
+    trainer = native.Trainer(counts, wanted, floor, tie_break == "greatest_bytes", MAX_VOCAB_BYTES)
+    with progress("merging", wanted, " merges") as advance:
+        shown = 0
+        while trainer.advance():
+            advance(len(trainer) - shown)
+            shown = len(trainer)
+    merges, merge_counts = trainer.result()
+    del trainer
+    model = Model.from_merges(expression, merges, specials, digest.hexdigest())
+    if len(merges) < wanted:
+        warn(
+            f"training stopped at {model.vocab_size} ids, short of {vocab_size}: "
+            f"no pair that is left reaches min_frequency ({min_frequency})"
+        )
+    return Training(model, merge_counts, unique_chunks)
+
+
+def count_chunks(
+    splitter: Splitter, batches: Iterator[Batch], threads: int | None
+) -> native.Counter:
+    if engine.uses_ray():
+        from gutenbpe.bpe import ray_engine
+
+        return ray_engine.count_chunks(splitter, batches)
+
+    total = native.Counter()
+    total_lock = threading.Lock()
+    by_thread: dict[int, native.Counter] = defaultdict(native.Counter)
+
+    def count(batch: Batch, lengths: bytes | None) -> None:
+        thread = threading.get_ident()
+        by_thread[thread].add_text(splitter.native, batch.pieces, lengths)
+        if len(by_thread[thread]) > _CHUNKS_PER_THREAD:  # so memory doesn't multiply by threads
+            with total_lock:
+                total.add_counter(by_thread.pop(thread))
+
+    for _ in engine.map_batches(count, splitter, batches, threads):
+        pass
+    *others, largest = sorted([total, *by_thread.values()], key=len)
+    for other in others:
+        largest.add_counter(other)
+    return largest
+
+
+def _hashed(batches: Iterator[Batch], digest: "hashlib._Hash") -> Iterator[Batch]:
+    """Pass the batches on, and hash their documents joined by the separator."""
+    separator = b""
+    with progress("counting") as advance:
+        for batch in batches:
+            openings = set(batch.openings)
+            for index, piece in enumerate(batch.pieces):
+                if index in openings:
+                    digest.update(separator)
+                    separator = EOT.encode()
+                digest.update(piece)
+            advance(batch.size)
+            yield batch
+
+
+def _check_options(vocab_size: int, specials: int, min_frequency: int, tie_break: str) -> None:
+    if type(vocab_size) is not int or not 256 + specials <= vocab_size <= MAX_VOCAB_SIZE:
+        raise GutenbpeError(
+            f"vocab_size is {vocab_size!r}; pass a whole number from {256 + specials} "
+            f"(256 bytes and {specials} special) to {MAX_VOCAB_SIZE}"
+        )
+    if type(min_frequency) is not int or min_frequency < 1:
+        raise GutenbpeError(f"min_frequency is {min_frequency!r}; pass a whole number from 1 up")
+    if tie_break not in TIE_BREAKS:
+        raise GutenbpeError(f"tie_break is {tie_break!r}; pass {' or '.join(TIE_BREAKS)}")

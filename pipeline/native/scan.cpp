@@ -1,0 +1,47 @@
+#include "scan.hpp"
+
+#include <atomic>
+
+namespace gutenbpe {
+namespace {
+
+std::atomic<bool> vectors_wanted = true;
+
+template <Pattern P>
+void scan_portable(Chunks& out, const u8* end, size_t longest) {
+    for (const u8* at = out.text; at < end && out.has_room();)
+        out.add(at = Matcher<P>{end}.chunk_end(at), longest);
+}
+
+}  // namespace
+
+void Chunks::refuse_chunk(size_t longest) {
+    throw BadInput("a chunk is longer than the limit of " + std::to_string(longest >> 20) +
+                   " MiB; use a pattern that cuts this text, or pass it as several documents");
+}
+
+ScanFunction scan_function(Pattern pattern) {
+    if (vectors_wanted)
+        if (const ScanFunction vector = avx2_scan_function(pattern)) return vector;
+    switch (pattern) {
+        case Pattern::ascii: return scan_portable<Pattern::ascii>;
+        case Pattern::gpt2: return scan_portable<Pattern::gpt2>;
+        case Pattern::gpt4: return scan_portable<Pattern::gpt4>;
+        case Pattern::code: return scan_portable<Pattern::code>;
+        default: return scan_portable<Pattern::none>;
+    }
+}
+
+std::vector<std::string> available_paths() {
+    if (avx2_scan_function(Pattern::gpt2)) return {"portable", "avx2"};
+    return {"portable"};
+}
+
+void use_path(const std::string& name) {
+    const auto paths = available_paths();
+    if (std::find(paths.begin(), paths.end(), name) == paths.end())
+        throw BadInput("this processor has no path called " + name);
+    vectors_wanted = name != "portable";
+}
+
+}  // namespace gutenbpe

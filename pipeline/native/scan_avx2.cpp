@@ -1,0 +1,131 @@
+// The AVX2 path: sorts 64 bytes into class masks, and lets masks.hpp find the chunks in them.
+#include "masks.hpp"
+#include "scan.hpp"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+
+// Only these functions use the instructions, so the module loads on any x86-64.
+#define AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
+
+namespace gutenbpe {
+namespace {
+
+constexpr int kBlockReach = 64 + 4;  // a character or contraction may end past the block
+
+struct Block {
+    __m256i low, high;
+
+    AVX2 explicit Block(const u8* at)
+        : low(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(at))),
+          high(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(at + 32))) {}
+    AVX2 Block(__m256i first, __m256i second) : low(first), high(second) {}
+
+    AVX2 u64 top_bits() const {
+        return u32(_mm256_movemask_epi8(low)) | u64(u32(_mm256_movemask_epi8(high))) << 32;
+    }
+    AVX2 u64 equal(u8 byte) const {
+        const __m256i all = _mm256_set1_epi8(char(byte));
+        return Block(_mm256_cmpeq_epi8(low, all), _mm256_cmpeq_epi8(high, all)).top_bits();
+    }
+    // Moves the range to the bottom of the signed bytes, where one comparison finds it.
+    AVX2 u64 between(u8 first, u8 last) const {
+        const __m256i shift = _mm256_set1_epi8(char(0x80 - first));
+        const __m256i bound = _mm256_set1_epi8(char(0x81 + last - first));
+        return Block(_mm256_cmpgt_epi8(bound, _mm256_add_epi8(low, shift)),
+                     _mm256_cmpgt_epi8(bound, _mm256_add_epi8(high, shift)))
+            .top_bits();
+    }
+    AVX2 Block lower_case() const {
+        const __m256i bit = _mm256_set1_epi8(0x20);
+        return Block(_mm256_or_si256(low, bit), _mm256_or_si256(high, bit));
+    }
+};
+
+// Classes the multi-byte characters, and returns the bytes before the first that can't be.
+template <Pattern P>
+AVX2 inline u64 classify_wide(const u8* at, const Block& block, u64 wide, Masks& m) {
+    m.continuation = block.between(0x80, 0xBF);
+    // U+2010 to U+2027, the dashes and curly quotes, need no look-up.
+    const u64 marks = block.equal(0xE2) & Block(at + 1).equal(0x80) & Block(at + 2).between(0x90, 0xA7);
+    u64 done = marks | marks << 1 | marks << 2;
+    for (u64 leads = wide & ~m.continuation & ~marks; leads; leads &= leads - 1) {
+        const int index = std::countr_zero(leads);
+        const auto [kind, size] = read_char(at + index, at + kBlockReach);
+        if (kind == Space || (kKnowsUnicodeWords<P> && kind == Number)) break;
+        const u64 bytes = ((u64{1} << size) - 1) << index;
+        done |= bytes;
+        if (kKnowsUnicodeWords<P>) m.letter |= kind == Letter ? bytes : 0;
+    }
+    const u64 left = wide & ~done;
+    return (left & -left) - 1;
+}
+
+template <Pattern P>
+AVX2 inline Masks classify(const u8* at) {
+    const Block block(at);
+    Masks m{};
+    m.letter = block.lower_case().between('a', 'z');
+    m.digit = block.between('0', '9');
+    m.plain_space = block.equal(' ');
+    m.space = m.plain_space | block.between('\t', '\r');
+    if (P == Pattern::code) {
+        m.letter |= block.equal('_');
+        m.newline = block.equal('\n');
+        m.blank = m.plain_space | block.equal('\t');
+    } else {
+        m.apostrophe = block.equal('\'');
+    }
+    if (P == Pattern::gpt4) m.newline = block.equal('\n') | block.equal('\r');
+    u64 known = ~u64{0};
+    if (const u64 wide = block.top_bits()) known = classify_wide<P>(at, block, wide, m);
+    m.other = ~(m.letter | m.digit | m.space) & known;
+    m.letter &= known;
+    m.digit &= known;
+    m.space &= known;
+    return m;
+}
+
+// Writes the position of each bit. Writing too many is cheaper than a branch for each.
+AVX2 inline void write_positions(u64 bits, u32 base, u32* out) {
+    do {
+#pragma GCC unroll 18
+        for (int i = 0; i < 18; ++i, bits = _blsr_u64(bits)) {
+            u32 position = base + u32(_tzcnt_u64(bits));
+            asm("" : "+r"(position));  // keeps the compiler from gathering these into vectors
+            *out++ = position;
+        }
+    } while (bits);
+}
+
+template <Pattern P>
+AVX2 __attribute__((flatten)) void scan_avx2(Chunks& out, const u8* end, size_t longest) {
+    for (const u8* at = out.text; at < end && out.has_room();) {
+        const u64 starts = end - at >= kBlockReach ? chunk_starts<P>(classify<P>(at), at) : 0;
+        if (starts) [[likely]] {
+            write_positions(starts, u32(at - out.text), out.bounds + out.count + 1);
+            out.count += std::popcount(starts);
+            at += 63 - std::countl_zero(starts);
+        } else {
+            out.add(at = Matcher<P>{end}.chunk_end(at), longest);
+        }
+    }
+}
+
+}  // namespace
+
+ScanFunction avx2_scan_function(Pattern pattern) {
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2")) return nullptr;
+    switch (pattern) {
+        case Pattern::ascii: return scan_avx2<Pattern::ascii>;
+        case Pattern::gpt2: return scan_avx2<Pattern::gpt2>;
+        case Pattern::gpt4: return scan_avx2<Pattern::gpt4>;
+        case Pattern::code: return scan_avx2<Pattern::code>;
+        default: return nullptr;
+    }
+}
+
+}  // namespace gutenbpe
+#else
+gutenbpe::ScanFunction gutenbpe::avx2_scan_function(Pattern) { return nullptr; }
+#endif

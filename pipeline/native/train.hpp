@@ -1,0 +1,92 @@
+// Learns merges from chunk counts. tests/support/oracle.py is the same algorithm, done naively.
+//
+// All the occurrences of a pair appear at once, in the merge that makes the newer of its tokens,
+// and after that its count only falls. So each pair's positions are one slice of a pool, in
+// order; a queue entry is never too low, and is corrected when it comes up; and a pair that starts
+// out too rare to win need never be tracked.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "count.hpp"
+#include "pair_map.hpp"
+
+namespace gutenbpe {
+
+class Trainer {
+  public:
+    struct Options {
+        u32 merges;
+        u64 min_frequency;
+        bool greatest_bytes;  // the tie rule; otherwise smallest ids
+        size_t most_token_bytes;
+    };
+    struct Merge {
+        u32 a, b;
+        u64 count;
+    };
+
+    // Empties `counts`, to have its memory.
+    Trainer(Counter& counts, Options options, Poll poll);
+
+    // Makes merges for a few milliseconds. Returns false once there are no more to make.
+    bool advance();
+    const std::vector<Merge>& merges() const { return merges_; }
+
+  private:
+    // One for each byte of each distinct chunk, and one with kNone between chunks. A token's id
+    // stands in its first and last cell, so both its neighbours are one step away.
+    struct Cell {
+        u32 id;
+        u32 weight;  // the chunk's count, as an index into weights_
+    };
+    struct Pair {
+        u64 count;
+        size_t first, last;  // in positions_; some may have been merged away since
+    };
+    struct Candidate {
+        u64 count;
+        u32 a, b;
+    };
+    // What one merge did beside one neighbouring token, on one side.
+    struct Tally {
+        u64 count;
+        size_t places;  // how many; then where the next goes in positions_
+    };
+    struct Place {
+        u32 tally;  // the neighbour's id * 2, + 1 on the right
+        u32 position;
+    };
+    static constexpr size_t kUntracked = SIZE_MAX;
+
+    void lay_out(const Counter& counts, Poll poll);
+    void index_byte_pairs();
+    size_t track(u32 a, u32 b, Tally tally);
+    bool loses(const Candidate& x, const Candidate& y) const;
+    void push(Candidate candidate);
+    Candidate pop();
+    void replace(u32 a, u32 b, Pair pair, u32 merged);
+    void update_pairs(u32 a, u32 b, u32 merged);
+
+    Options options_;
+    u64 floor_ = 1;  // no pair rarer than this will be merged
+    Pages<Cell> cells_;
+    std::vector<u64> weights_;
+    std::vector<std::string> tokens_;
+    std::vector<u32> sizes_;  // of the tokens, close together for the inner loop
+    size_t token_bytes_ = 0;
+
+    PairMap pair_index_;
+    std::vector<Pair> pairs_;
+    Pages<u32> positions_;
+    size_t positions_used_ = 0;
+    std::vector<Candidate> queue_;
+
+    std::vector<Tally> tallies_;
+    std::vector<u32> touched_;
+    std::vector<Place> places_;
+    std::vector<Merge> merges_;
+};
+
+}  // namespace gutenbpe

@@ -25,6 +25,8 @@ class Entry(NamedTuple):
     """Where the document starts in the book's body or the user's file, from 1."""
     offset: int
     bytes: int
+    is_record: bool = False
+    """A record keeps to its one line or row, whatever line breaks its text holds."""
 
     @property
     def is_book(self) -> bool:
@@ -40,7 +42,9 @@ class SplitWriter:
         self.documents = 0
         index.write(b'{"version": %d}\n' % VERSION)
 
-    def add(self, source: str, name: str, line: int, blocks: Iterable[bytes]) -> None:
+    def add(
+        self, source: str, name: str, line: int, blocks: Iterable[bytes], is_record: bool = False
+    ) -> None:
         """Write one document, unless it is empty."""
         offset = None
         for block in filter(None, blocks):
@@ -50,9 +54,10 @@ class SplitWriter:
             self._size += self._text.write(block)
         if offset is not None:
             self.documents += 1
+            flag = ', "is_record": true' if is_record else ""
             self._index.write(
                 f'{{"source": {_to_json(source)}, "name": {_to_json(name)}, "line": {line}, '
-                f'"offset": {offset}, "bytes": {self._size - offset}}}\n'.encode()
+                f'"offset": {offset}, "bytes": {self._size - offset}{flag}}}\n'.encode()
             )
 
 
@@ -70,7 +75,10 @@ def read_index(path: Path) -> Iterator[Entry]:
             while lines := file.readlines(1 << 16):
                 for row in json.loads(b"[%b]" % b",".join(lines)):
                     entry = Entry(**row)
-                    if tuple(map(type, entry)) != (str, str, int, int, int) or entry.bytes < 0:
+                    if (
+                        tuple(map(type, entry)) != (str, str, int, int, int, bool)
+                        or entry.bytes < 0
+                    ):
                         raise ValueError(row)
                     yield entry
         except GutenbpeError:

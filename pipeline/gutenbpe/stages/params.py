@@ -8,6 +8,9 @@ from typing import Any
 from gutenbpe.stages.validation import read_yaml, validate, validate_book
 from gutenbpe.stages.workspace import Workspace
 
+SAMPLE_EBOOK = 0
+"""Gutenberg counts from 1, so this number is free for the book that ships with gutenbpe."""
+
 Share = Sequence[str] | float
 """What a split gets: names under `by: name`, else a fraction."""
 

@@ -149,12 +149,9 @@ def _stays_inside(value: str) -> bool:
 
 def _heading(value: Any) -> Any:
     if _TEXT(value) != "auto":
-        import regex
+        from gutenbpe.corpus.sections import compile_heading
 
-        try:
-            regex.compile(value)
-        except (regex.error, RecursionError, OverflowError, ValueError) as error:
-            raise Invalid(f"must be auto or a valid expression: {error}") from None
+        _library(compile_heading)(value)
     return value
 
 

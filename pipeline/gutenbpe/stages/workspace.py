@@ -1,12 +1,16 @@
 """Where a workspace keeps each of its files."""
 
+import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from gutenbpe.common.errors import GutenbpeError
+from gutenbpe.common.files import write_bytes
 
 SPLITS = ("train", "val", "test")
+PLACEHOLDER = ".keep"
 
 
 @dataclass(frozen=True)
@@ -16,7 +20,8 @@ class _At:
     relative: str
 
     def __get__(self, ws: "Workspace", owner: type) -> Path:
-        return ws.root / self.relative
+        elsewhere = ws.data_root if self.relative.startswith("data") else None
+        return (elsewhere or ws.root) / self.relative
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,8 @@ class Workspace:
     """A folder with a params.yaml. The repository is one, and `gutenbpe init` makes others."""
 
     root: Path
+    data_root: Path | None = None
+    """Another folder to hold data/, for a run that must leave the workspace as it is."""
 
     params_file = _At("params.yaml")
     dvc_file = _At("dvc.yaml")
@@ -111,3 +118,18 @@ class Workspace:
     def relative(self, path: Path) -> str:
         """How a tracked file spells one of this workspace's paths."""
         return path.relative_to(self.root).as_posix()
+
+
+def hold_open(folder: Path) -> None:
+    """Make sure of a folder that holds one file for each item of a list, which may be empty."""
+    write_bytes(folder / PLACEHOLDER, b"DVC can depend only on a folder that exists.\n")
+
+
+def keep_only(folder: Path, wanted: Iterable[Path]) -> None:
+    """Make an output folder, and take out whatever an earlier run left there."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for path in set(folder.iterdir()).difference(wanted):
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink()

@@ -1,0 +1,134 @@
+# A stage's deps are its data, then the source files that it imports. A file that several stages
+# share is spelled out once, as `&name path`, and is `*name` from there on.
+
+stages:
+  download:
+    cmd: gutenbpe stage download
+    params: [books]
+    deps: [books.jsonl,
+           pipeline/gutenbpe/stages/download.py, &common pipeline/gutenbpe/common,
+           &params pipeline/gutenbpe/stages/params.py, &workspace pipeline/gutenbpe/stages/workspace.py,
+           &pins pipeline/gutenbpe/stages/pins.py, &version pipeline/gutenbpe/__init__.py,
+           &credits pipeline/gutenbpe/corpus/credits.py, &decoding pipeline/gutenbpe/corpus/decoding.py,
+           &header pipeline/gutenbpe/corpus/header.py, &licence pipeline/gutenbpe/corpus/licence.py,
+           &lines pipeline/gutenbpe/corpus/lines.py, &markers pipeline/gutenbpe/corpus/markers.py,
+           &mirrors pipeline/gutenbpe/corpus/mirrors.py, &strip pipeline/gutenbpe/corpus/strip.py,
+           pipeline/gutenbpe/corpus/manners.py, pipeline/gutenbpe/corpus/sources.py, pipeline/gutenbpe/corpus/store.py,
+           pipeline/gutenbpe/corpus/web.py]
+    outs: [data/raw]
+
+  strip:
+    cmd: gutenbpe stage strip
+    params: [books, strip]
+    deps: [data/raw, books.jsonl,
+           pipeline/gutenbpe/stages/strip.py, *common, *params, *workspace, *pins, *credits, *decoding, *header,
+           *licence, *lines, *markers, *mirrors, *strip]
+    outs: [data/clean, data/records, data/files/.keep]
+
+  files:  # one for each entry, so that DVC watches its path
+    matrix: {file: "${files}"}
+    cmd: gutenbpe stage files ${key}
+    params: [files]
+    deps: ["${item.file.path}",
+           &files pipeline/gutenbpe/stages/files.py, &folders pipeline/gutenbpe/corpus/folders.py,
+           &textfiles pipeline/gutenbpe/corpus/textfiles.py, &userfiles pipeline/gutenbpe/corpus/userfiles.py, *common,
+           *params, *workspace]
+    outs: ["data/files/${key}.json"]
+
+  split:
+    cmd: gutenbpe stage split
+    params: [split, files]
+    deps: [data/clean, data/files,
+           pipeline/gutenbpe/stages/split.py, &index pipeline/gutenbpe/corpus/index.py,
+           pipeline/gutenbpe/corpus/headings, pipeline/gutenbpe/corpus/passages.py,
+           pipeline/gutenbpe/corpus/sections.py, pipeline/gutenbpe/corpus/splits.py, *common, *params, *workspace,
+           *folders, *textfiles, *userfiles, *files]
+    outs: [data/splits, data/baselines/.keep]
+
+  train:
+    cmd: gutenbpe stage train
+    params: [train]
+    deps: [data/splits/train.txt, data/splits/train.index.jsonl,
+           pipeline/gutenbpe/stages/train.py, &bpe pipeline/gutenbpe/bpe, &native pipeline/native, *common, *params,
+           *workspace, *index]
+    outs: [data/bpe.json, data/training.json]
+
+  encode:
+    cmd: gutenbpe stage encode
+    deps: [data/splits, data/bpe.json,
+           pipeline/gutenbpe/stages/encode.py, *common, *params, *workspace, *index, *bpe, *native]
+    outs: [data/tokens]
+
+  export:
+    cmd: gutenbpe stage export
+    params: [export]
+    deps: [data/bpe.json,
+           pipeline/gutenbpe/stages/export.py, *common, *params, *workspace, *bpe]
+    outs: [data/export]
+
+  report:
+    cmd: gutenbpe stage report
+    params: [ngram]
+    deps: [data/clean, data/files, data/splits, data/bpe.json, data/training.json, data/tokens,
+           pipeline/gutenbpe/stages/report.py, &exact pipeline/gutenbpe/analysis/exact.py,
+           &measures pipeline/gutenbpe/analysis/measures.py, &ngram pipeline/gutenbpe/analysis/ngram.py,
+           &sample pipeline/gutenbpe/analysis/sample.py, &scoring pipeline/gutenbpe/stages/scoring.py,
+           &overlap pipeline/gutenbpe/analysis/overlap.py, *common, *params, *workspace, *index, *bpe, *native]
+    metrics: [reports/metrics.json: {cache: false}]
+    outs: [reports/report.json: {cache: false}]
+
+  baseline:
+    foreach: ${sweep.baselines}
+    do:
+      cmd: gutenbpe stage baseline "${key}"
+      params: [ngram]
+      deps: ["${item}", data/splits,
+             pipeline/gutenbpe/stages/baseline.py, *common, *params, *workspace, *index, *bpe, *native, *exact,
+             *measures, *ngram, *sample, *scoring]
+      outs: ["data/baselines/${key}.json"]
+
+  sweep:
+    cmd: gutenbpe stage sweep
+    params: [sweep, ngram, train.pattern, train.special_tokens, train.min_frequency, train.tie_break]
+    deps: [data/splits, data/baselines,
+           pipeline/gutenbpe/stages/sweep.py, &choice pipeline/gutenbpe/analysis/choice.py,
+           pipeline/gutenbpe/analysis/tables.py, *common, *params, *workspace, *index, *bpe, *native, *exact, *measures,
+           *ngram, *sample, *scoring]
+    outs: [data/sweep.json, reports/sweep.json: {cache: false}, reports/plots: {cache: false}]
+
+  provenance:
+    cmd: gutenbpe stage provenance
+    params: [params.yaml: null]  # all of it, so that no stray key goes unnoticed
+    deps: [books.jsonl, data/raw, data/clean, data/records, data/files, data/splits, data/bpe.json, data/training.json,
+           data/tokens, data/export, data/baselines, data/sweep.json, reports/metrics.json, reports/report.json,
+           reports/sweep.json, reports/plots,
+           pipeline/gutenbpe/stages/provenance.py, pipeline/gutenbpe/bpe/patterns.py,
+           pipeline/gutenbpe/provenance/intoto.py, pipeline/gutenbpe/provenance/record.py,
+           pipeline/gutenbpe/stages/chain.py, *common, *params, *workspace, *index, *pins, *version]
+    outs: [reports/provenance.json: {cache: false}, reports/provenance.intoto.json: {cache: false}]
+
+  page:
+    cmd: gutenbpe stage page
+    deps: [data/splits, data/bpe.json, data/training.json, data/tokens, data/sweep.json, reports/report.json,
+           reports/sweep.json, reports/provenance.json,
+           pipeline/gutenbpe/stages/page.py, pipeline/gutenbpe/analysis/page, *common, *params, *workspace, *index,
+           *bpe, *native, *exact, *measures, *ngram, *sample, *scoring, *choice, *overlap]
+    outs: [reports/index.html]
+
+  probe:  # opt-in, and the one output that differs between machines
+    foreach: ${probe.vocab_sizes}
+    do:
+      cmd: gutenbpe stage probe "${item}"
+      params: [probe.train_bytes, probe.seeds,
+               train.pattern, train.special_tokens, train.min_frequency, train.tie_break]
+      deps: [data/splits,
+             pipeline/gutenbpe/stages/probe.py, pipeline/gutenbpe/analysis/probe.py, *common, *params, *workspace,
+             *index, *bpe, *native, *exact, *measures, *ngram, *sample, *scoring]
+      metrics: ["reports/probe/${item}.json": {cache: false}]
+
+plots:
+  - bits_per_byte: {x: vocab_size, y: {reports/plots/sweep.csv: [bigram_bpb_val, trigram_bpb_val]}, y_label: bits per byte}
+  - bytes_per_token: {x: vocab_size, y: {reports/plots/sweep.csv: [bytes_per_token_train, bytes_per_token_val]}, y_label: bytes}
+  - tokens_per_word: {x: vocab_size, y: {reports/plots/sweep.csv: tokens_per_word_val}}
+  - shares: {x: vocab_size, y: {reports/plots/sweep.csv: [frequent_token_share, used_id_share_val]}, y_label: share}
+  - renyi_efficiency: {x: vocab_size, y: {reports/plots/sweep.csv: renyi_efficiency_val}}

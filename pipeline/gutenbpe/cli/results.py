@@ -1,0 +1,28 @@
+"""What `prepare`, `train` and `check` share: one JSON object as their result."""
+
+import functools
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gutenbpe.common.files import json_bytes, write_bytes
+
+FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
+
+
+def prints_json(function: Callable[..., dict[str, Any]]) -> Callable[..., None]:
+    """Give a command `--json-out` and `--seed`, and print the object that it returns."""
+
+    @click.option("--json-out", type=FILE, help="Also write the result to this file.")
+    @click.option("--seed", type=int, help="Accepted, and changes nothing: no step is random.")
+    @functools.wraps(function)
+    def command(json_out: Path | None, seed: int | None, **options: Any) -> None:
+        result = json_bytes(function(**options))
+        sys.stdout.buffer.write(result)
+        if json_out:
+            write_bytes(json_out, result)
+
+    return command

@@ -1,0 +1,66 @@
+"""`gutenbpe train`: train without DVC, on the workspace's text or on any files."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gutenbpe.bpe.limits import TIE_BREAKS
+from gutenbpe.cli.results import FILE, prints_json
+from gutenbpe.stages.params import FilesEntry, TrainParams, load_params, parse_params
+from gutenbpe.stages.workspace import Workspace
+
+_PATH = click.Path(readable=False, path_type=Path)
+
+
+@click.command()
+@click.option(
+    "--input",
+    "inputs",
+    type=_PATH,
+    multiple=True,
+    metavar="FILE...",
+    help="Train on these text files, folders, JSON Lines or Parquet, with no workspace.",
+)
+@click.argument("more_inputs", nargs=-1, type=_PATH, metavar="")
+@click.option("--field", help="With --input: the field of a record that holds its text.")
+@click.option("--vocab-size", type=int, help="Bytes, merges and special tokens together.")
+@click.option("--pattern", help="gpt4, gpt2, ascii, code, none, or an expression.")
+@click.option("--special-tokens", multiple=True, metavar="TEXT", help="Once for each token.")
+@click.option("--min-frequency", type=int, help="Stop when no pair is seen this often.")
+@click.option("--tie-break", type=click.Choice(TIE_BREAKS), help="Which of equal pairs wins.")
+@click.option("--out", type=FILE, help="Where the tokenizer goes.  [default: data/bpe.json]")
+@click.option("--compare-hf", is_flag=True, help="Also run Hugging Face's byte-level trainer.")
+@prints_json
+def command(
+    inputs: tuple[Path, ...],
+    more_inputs: tuple[Path, ...],
+    field: str | None,
+    out: Path | None,
+    compare_hf: bool,
+    **options: Any,
+) -> dict[str, Any]:
+    """Train a tokenizer, without DVC.
+
+    In a workspace, the options override `train` in params.yaml. With --input, --vocab-size and
+    --out are required, and the defaults are the gpt4 pattern, <|endoftext|> and the field `text`.
+    """
+    from gutenbpe.stages import direct
+
+    given = {key: value for key, value in options.items() if value not in (None, ())}
+    if inputs:
+        if out is None or "vocab_size" not in given:
+            raise click.UsageError("--input needs --vocab-size and --out")
+        if compare_hf:
+            raise click.UsageError("--compare-hf needs a workspace's splits; leave out --input")
+        paths = [*inputs, *more_inputs]
+        return direct.train_files(paths, field or FilesEntry.field, TrainParams(**given), out)
+    if more_inputs or field:
+        raise click.UsageError("files and --field go with --input")
+    ws = Workspace.find()
+    values = load_params(ws).as_dict()
+    # The sizes of other stages are no reason to refuse these options.
+    del values["sweep"], values["probe"]
+    values["train"] |= {k: list(v) if isinstance(v, tuple) else v for k, v in given.items()}
+    params = parse_params(values, "the options")
+    return direct.train_workspace(ws, params, out or ws.tokenizer, compare_hf=compare_hf)

@@ -1,0 +1,38 @@
+"""The encode stage: each split becomes token ids that are checked to decode to it again."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gutenbpe.bpe import formats
+from gutenbpe.bpe.codec import Codec
+from gutenbpe.bpe.tokenfiles import choose_dtype, write_tokens
+from gutenbpe.common.files import atomic_write
+from gutenbpe.corpus.index import read_documents
+from gutenbpe.stages.params import Params
+from gutenbpe.stages.workspace import SPLITS, Workspace
+
+
+def run(ws: Workspace, params: Params) -> None:
+    model = formats.load(ws.tokenizer)
+    codec = Codec(model)
+    for split in SPLITS:
+        _encode_split(ws, split, codec, model.eot_id, choose_dtype(model.vocab_size))
+
+
+def _encode_split(
+    ws: Workspace, split: str, codec: Codec, separator: int | None, dtype: np.dtype[Any]
+) -> None:
+    documents = read_documents(ws.split_text(split), ws.split_index(split))
+    starts = bytearray()
+
+    def blocks() -> Iterator[NDArray[Any]]:
+        for encoded in codec.encode_documents(documents, separator=separator, verify=True):
+            starts.extend(encoded.starts.astype("<i8").tobytes())
+            yield encoded.ids
+
+    write_tokens(ws.tokens(split), blocks(), dtype)
+    with atomic_write(ws.offsets(split)) as file:
+        np.save(file, np.frombuffer(starts, "<i8"))

@@ -1,0 +1,42 @@
+# What the pipeline builds. After a change, run `dvc repro`.
+
+# Books from Project Gutenberg: `gutenbpe add N` writes their entries.
+books:$books
+
+# Your own text, as in [{path: corpus.jsonl, field: text}, {path: notes.txt}, {path: src}].
+files: []
+
+strip:
+  on_source_drift: warn  # or refuse
+  credits: drop  # or keep
+
+split:
+  heading: auto  # or an expression, whose first group names the section
+  headings: {}  # the same for single books, by ebook number
+  by: section  # or book, or name: then train, val and test are lists of names
+  seed: 0
+  train: 0.8
+  val: 0.1
+  test: 0.1
+
+train:
+  vocab_size: $size
+  pattern: gpt4  # or gpt2, ascii, code, none, or an expression
+  special_tokens: ["<|endoftext|>"]
+  min_frequency: 1
+  tie_break: smallest_ids  # or greatest_bytes
+
+ngram:
+  sample_bytes: 8000000
+
+sweep:
+  vocab_sizes: $sweep
+  baselines: {}  # name: tokenizer file
+
+export:
+  formats: [huggingface, tiktoken]
+
+probe:
+  vocab_sizes: []  # each trains a small transformer
+  train_bytes: 1000000
+  seeds: 3

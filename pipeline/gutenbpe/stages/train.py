@@ -1,0 +1,29 @@
+"""The train stage: the train split becomes data/bpe.json."""
+
+from gutenbpe.bpe.formats.gutenbpe import dumps
+from gutenbpe.bpe.training import Training, train
+from gutenbpe.common.files import write_bytes, write_json
+from gutenbpe.corpus.index import read_documents
+from gutenbpe.stages.params import Params
+from gutenbpe.stages.workspace import Workspace
+
+VERSION = 1
+
+
+def run(ws: Workspace, params: Params) -> None:
+    training = train_split(ws, params, params.train.vocab_size)
+    counts = {"unique_chunks": training.unique_chunks, "merge_counts": training.merge_counts}
+    write_json(ws.training, {"version": VERSION, **counts})
+    write_bytes(ws.tokenizer, dumps(training.model))
+
+
+def train_split(ws: Workspace, params: Params, vocab_size: int) -> Training:
+    return train(
+        read_documents(ws.split_text("train"), ws.split_index("train")),
+        vocab_size,
+        pattern=params.train.pattern,
+        special_tokens=params.train.special_tokens,
+        min_frequency=params.train.min_frequency,
+        tie_break=params.train.tie_break,
+        cut_at_specials=False,
+    )

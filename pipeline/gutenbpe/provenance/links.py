@@ -24,6 +24,9 @@ class Status(StrEnum):
     DRIFTED = "drifted"
     """The mirror has rewritten the boilerplate round an unchanged body."""
     UNCHECKED = "unchecked"
+    """It can only be checked against other links, and one of those is broken."""
+    FAILED = "failed"
+    """A stage of the rebuild stopped with an error."""
 
     @property
     def is_broken(self) -> bool:

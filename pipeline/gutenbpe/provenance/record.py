@@ -18,5 +18,6 @@ def outputs(provenance: Provenance) -> Hashes:
 def local_sources(provenance: Provenance) -> Hashes:
     """The files that no stage makes and no mirror serves: the user's own text, and baselines."""
     stages = provenance["stages"]
-    readers = [stages[name] for name in ("files", "baseline") if name in stages]
-    return {path: sha256 for stage in readers for path, sha256 in stage["inputs"].items()}
+    made = outputs(provenance)
+    read = [stages[name]["inputs"] for name in ("files", "baseline") if name in stages]
+    return {path: sha256 for inputs in read for path, sha256 in inputs.items() if path not in made}

@@ -13,7 +13,9 @@ class Step(NamedTuple):
     outputs: Sequence[Path]
 
 
-def steps(ws: Workspace, params: Params, user_files: Sequence[Path]) -> dict[str, Step]:
+def steps(
+    ws: Workspace, params: Params, user_files: Sequence[Path], baseline_files: Sequence[Path]
+) -> dict[str, Step]:
     """The stages that have work to do, in running order. `params.books` must hold every book."""
     ebooks = sorted(book.ebook for book in params.books)
     raw = [ws.raw(ebook) for ebook in ebooks]
@@ -23,9 +25,8 @@ def steps(ws: Workspace, params: Params, user_files: Sequence[Path]) -> dict[str
     splits = [path for split in SPLITS for path in (ws.split_text(split), ws.split_index(split))]
     tokens = [path for split in SPLITS for path in (ws.tokens(split), ws.offsets(split))]
     trained = [ws.tokenizer, ws.training]
-    rivals = [ws.root / path for path in params.sweep.baselines.values()]
     baselines = [ws.baseline(name) for name in sorted(params.sweep.baselines)]
-    swept = [path for path in (ws.sweep_tokenizer, ws.sweep) if path.exists()]
+    swept = [ws.sweep_tokenizer, ws.sweep, *files_under(ws.plots_dir)]
     chain = {
         "download": Step([], raw),
         "strip": Step(raw, clean + records),
@@ -34,9 +35,9 @@ def steps(ws: Workspace, params: Params, user_files: Sequence[Path]) -> dict[str
         "train": Step(splits[:2], trained),
         "encode": Step([*splits, ws.tokenizer], tokens),
         "export": Step([ws.tokenizer], files_under(ws.export_dir)),
-        "report": Step(clean + splits + trained + tokens, [ws.metrics, ws.report]),
-        "baseline": Step(splits + sorted(rivals), baselines),
-        "sweep": Step(splits + baselines, swept + files_under(ws.plots_dir)),
+        "report": Step(clean + manifests + splits + trained + tokens, [ws.metrics, ws.report]),
+        "baseline": Step([*splits, *baseline_files], baselines),
+        "sweep": Step(splits + baselines, swept),
     }
     return {name: step for name, step in chain.items() if step.outputs}
 

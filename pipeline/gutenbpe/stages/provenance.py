@@ -5,13 +5,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from importlib import metadata
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from gutenbpe import __version__
 from gutenbpe.bpe import patterns
 from gutenbpe.common.errors import GutenbpeError, check_version
 from gutenbpe.common.files import json_bytes, read_json, sha256_bytes, sha256_file, write_bytes
+from gutenbpe.corpus.folders import list_files
 from gutenbpe.corpus.index import read_index
 from gutenbpe.provenance import intoto
 from gutenbpe.provenance.record import VERSION, Provenance
@@ -60,13 +61,14 @@ def build_provenance(ws: Workspace, params: Params, sha256: Hasher) -> Provenanc
 
     # Outside the workspace's own files, a path is spelled as params.yaml leads to it.
     user_files = {ws.root / item["path"]: item["path"] for f in files for item in f["contents"]}
-    names = user_files | {ws.root / path: path for path in params.sweep.baselines.values()}
+    baselines = {ws.root / name: name for name in baseline_files(ws, params)}
+    names = user_files | baselines
     stages = {
         name: {
             side: {names.get(path) or ws.relative(path): sha256(path) for path in paths}
             for side, paths in step._asdict().items()
         }
-        for name, step in steps(ws, params, list(user_files)).items()
+        for name, step in steps(ws, params, list(user_files), list(baselines)).items()
     }
     if books:
         paths = {book.ebook: book.path for book in params.books}
@@ -82,6 +84,19 @@ def build_provenance(ws: Workspace, params: Params, sha256: Hasher) -> Provenanc
         "params": recorded_params(params),
         "stages": stages,
     }
+
+
+def baseline_files(ws: Workspace, params: Params) -> list[str]:
+    """A baseline is a tokenizer's file or its folder."""
+    return sorted(
+        name for path in params.sweep.baselines.values() for name in names_under(ws, path)
+    )
+
+
+def names_under(ws: Workspace, path: str) -> list[str]:
+    """The files that a path in params.yaml stands for, spelled as it leads to them."""
+    top = ws.root / path
+    return [str(PurePosixPath(path, *file.relative_to(top).parts)) for file in list_files(top)]
 
 
 def read_facts(path: Path) -> dict[str, Any]:

@@ -1,0 +1,33 @@
+"""Reading a provenance file, which may come from anyone."""
+
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from jsonschema import Draft202012Validator
+
+from gutenbpe.common.errors import GutenbpeError, check_version
+from gutenbpe.common.files import read_json
+from gutenbpe.provenance.record import VERSION, Provenance
+
+_LONGEST_REASON = 200
+
+
+def schema() -> dict[str, Any]:
+    """The published JSON Schema."""
+    with resources.as_file(resources.files(__package__) / "provenance.schema.json") as path:
+        return dict(read_json(path))
+
+
+def read_provenance(path: Path) -> Provenance:
+    """The file's content, if it follows the schema."""
+    provenance = read_json(path)
+    if not isinstance(provenance, dict) or "version" not in provenance:
+        raise GutenbpeError(f"{path} is not a provenance file; give a reports/provenance.json")
+    check_version(provenance.get("version"), VERSION, str(path))
+    for error in Draft202012Validator(schema()).iter_errors(provenance):
+        reason = error.message
+        if len(reason) > _LONGEST_REASON:  # it quotes the value, which may be most of the file
+            reason = f"{reason[: _LONGEST_REASON // 2]}…{reason[-_LONGEST_REASON // 2 :]}"
+        raise GutenbpeError(f"{path} breaks its schema at {error.json_path}: {reason}")
+    return provenance

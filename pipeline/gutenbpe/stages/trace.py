@@ -1,0 +1,190 @@
+"""From a token back to the book, section and line that it came from."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gutenbpe.bpe import formats
+from gutenbpe.bpe.tokenfiles import BLOCK_TOKENS, read_layout, read_range, token_blocks
+from gutenbpe.common.errors import GutenbpeError
+from gutenbpe.common.files import stable_read
+from gutenbpe.corpus.index import Entry, read_index
+from gutenbpe.provenance.tokens import Node, download_line, merge_tree, occurrences, spell
+from gutenbpe.stages.provenance import read_facts
+from gutenbpe.stages.workspace import SPLITS, Workspace
+
+CONTEXT_BYTES = 80
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where the token at one position came from."""
+
+    split: str
+    position: int
+    id: int
+    text: str
+    separator: bool
+    """A separator has no source. The rest then describes the end of the document before it."""
+    ebook: int | None
+    title: str | None
+    section: str | None
+    file: str
+    """The download, or the user's file."""
+    line: int
+    """Of `file`, from 1, where the token's first byte is. For Parquet, the row."""
+    line_in_record: int | None
+    before: str
+    after: str
+    """With `before`, the text around the token on its line."""
+
+
+@dataclass(frozen=True)
+class Token:
+    id: int
+    text: str
+    special: bool
+    tree: Node
+    count_when_merged: int | None
+    """Of its pair. Later merges take some of these, so it is more than its count in train."""
+    counts: dict[str, int]
+    places: list[Place]
+
+
+def trace_position(ws: Workspace, split: str, position: int) -> Place:
+    return next(_Tracer(ws).places(split, [position]))
+
+
+def trace_token(ws: Workspace, token_id: int, limit: int) -> Token:
+    """A token's history, its count in each split, and its first `limit` places in each."""
+    tracer = _Tracer(ws)
+    model = tracer.model
+    if token_id not in tracer.tokens:
+        raise GutenbpeError(
+            f"{ws.tokenizer} has no token {token_id}; its ids are 0 to {model.vocab_size - 1}"
+        )
+    merges = dict(zip(model.merge_ids, enumerate(model.merges), strict=True))
+    tree = merge_tree(token_id, tracer.tokens, merges)
+    counts, places = {}, []
+    for split in SPLITS:
+        counts[split], first = occurrences(token_blocks(_built(ws.tokens(split))), token_id, limit)
+        places += tracer.places(split, first)
+    merge_counts = read_facts(_built(ws.training)).get("merge_counts", [])
+    if len(merge_counts) != len(model.merges):
+        raise _out_of_step(ws.training, ws.tokenizer)
+    when_merged = None if tree.rank is None else merge_counts[tree.rank]
+    special = token_id not in model.tokens
+    return Token(token_id, tree.text, special, tree, when_merged, counts, places)
+
+
+class _Tracer:
+    def __init__(self, ws: Workspace) -> None:
+        self.ws = ws
+        self.model = formats.load(_built(ws.tokenizer))
+        specials = {id_: text.encode() for text, id_ in self.model.special_tokens.items()}
+        self.tokens = self.model.tokens | specials
+        spelled = [self.tokens.get(id_, b"") for id_ in range(self.model.vocab_size)]
+        self._sizes = np.array([(len(token), token.count(b"\n")) for token in spelled])
+
+    def places(self, split: str, positions: Sequence[int]) -> Iterator[Place]:
+        """`positions` ascend, so one pass over the index and the tokens serves them all."""
+        path = _built(self.ws.tokens(split))
+        documents = self._documents(split)
+        with stable_read(path) as file:
+            layout = read_layout(file, path)
+            end = cursor = offset = newlines = 0
+            for position in positions:
+                if not 0 <= position < layout.length:
+                    raise GutenbpeError(
+                        f"{split} has {layout.length} tokens, so there is no position {position}; "
+                        f"give one from 0 to {layout.length - 1}"
+                    )
+                while position >= end:
+                    entry, cursor, end = next(documents)
+                    offset = newlines = 0
+                while cursor < position:
+                    count = min(BLOCK_TOKENS, position - cursor)
+                    ids = self._known(read_range(file, path, layout, cursor, count), path)
+                    offset, newlines = (self._sizes[ids].sum(axis=0) + (offset, newlines)).tolist()
+                    cursor += count
+                (token_id,) = self._known(read_range(file, path, layout, position, 1), path)
+                yield self._place(split, position, int(token_id), entry, offset, newlines)
+
+    def _documents(self, split: str) -> Iterator[tuple[Entry, int, int]]:
+        """Each document with its first token, and the end of the separator that follows it."""
+        index, offsets = _built(self.ws.split_index(split)), _built(self.ws.offsets(split))
+        starts = (start for block in token_blocks(offsets) for start in block.tolist())
+        start = next(starts, None)
+        for entry in read_index(index):
+            if start is None:
+                break
+            end = next(starts, None)
+            yield entry, start, sys.maxsize if end is None else end
+            start = end
+        raise _out_of_step(offsets, index)
+
+    def _known(self, ids: NDArray[Any], path: Path) -> NDArray[Any]:
+        if ids.min() < 0 or ids.max() >= self.model.vocab_size:
+            raise _out_of_step(path, self.ws.tokenizer)
+        return ids
+
+    def _place(
+        self, split: str, position: int, token_id: int, entry: Entry, offset: int, newlines: int
+    ) -> Place:
+        token = self.tokens[token_id]
+        before, after = self._context(split, entry, offset, token)
+        separator = offset == entry.bytes
+        if separator and before.endswith(b"\n"):
+            before, newlines = before[:-1], newlines - 1
+        ebook = title = None
+        file, line = entry.source, entry.line + (0 if entry.is_record else newlines)
+        if entry.is_book:
+            ebook = int(entry.source)
+            record = read_facts(_built(self.ws.record(ebook)))
+            if (raw_line := download_line(line, record.get("kept", ()))) is None:
+                raise _out_of_step(self.ws.record(ebook), self.ws.split_index(split))
+            title, file, line = record.get("title"), self.ws.relative(self.ws.raw(ebook)), raw_line
+        return Place(
+            split=split,
+            position=position,
+            id=token_id,
+            text=spell(token),
+            separator=separator,
+            ebook=ebook,
+            title=title,
+            section=entry.name or None,
+            file=file,
+            line=line,
+            line_in_record=newlines + 1 if entry.is_record else None,
+            before=before.rpartition(b"\n")[2].decode(errors="ignore"),
+            after="" if b"\n" in token else after.partition(b"\n")[0].decode(errors="ignore"),
+        )
+
+    def _context(self, split: str, entry: Entry, offset: int, token: bytes) -> tuple[bytes, bytes]:
+        """The text around a token. Finding the token there shows that the files belong together."""
+        path = _built(self.ws.split_text(split))
+        with stable_read(path) as file:
+            lead = min(offset, CONTEXT_BYTES)
+            file.seek(entry.offset + offset - lead)
+            before = file.read(lead)
+            if offset > entry.bytes or file.read(len(token)) != token:
+                raise _out_of_step(self.ws.tokens(split), f"{self.ws.tokenizer} and {path}")
+            return before, file.read(max(0, min(CONTEXT_BYTES, entry.bytes - offset - len(token))))
+
+
+def _built(path: Path) -> Path:
+    if not path.is_file():
+        raise GutenbpeError(f"{path} is missing; run `dvc repro` or `dvc pull` first")
+    return path
+
+
+def _out_of_step(path: Path, other: Path | str) -> GutenbpeError:
+    return GutenbpeError(
+        f"{path} does not belong with {other}; `gutenbpe audit` says what has changed, "
+        "and `dvc repro` repairs it"
+    )

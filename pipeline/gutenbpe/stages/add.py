@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import zip_longest
@@ -42,7 +43,7 @@ def add_books(
     params = load_params(ws)
     pinned = {book.ebook: book for book in all_books(ws, params)}
     sources = Sources(ws.local_mirror, main_site=selection is None)
-    wanted = list(dict.fromkeys([*ebooks, *(_from_catalog(sources, selection))]))
+    wanted = list(dict.fromkeys([*ebooks, *_from_catalog(sources, selection)]))
     for ebook in wanted:
         if ebook in pinned and not update:
             say(f"kept {_name(pinned[ebook])}: already pinned; --update would fetch it again")
@@ -99,7 +100,8 @@ def _fetch(
     search = Search.for_book(old.source_sha256 if old else None)
     if old is None and (kept := store.recall(_note(ebook))):
         data, facts = kept
-        return ebook, _examine(store, ebook, facts["path"], data, None)
+        with suppress(GutenbpeError):
+            return ebook, _examine(store, ebook, facts["path"], data, None)
     for mirror in sources.mirrors:
         for copy in search.copies(mirror, candidate_paths(ebook, old.path if old else None)):
             try:

@@ -44,7 +44,7 @@ def select_books(catalog: bytes, selection: Selection) -> list[int]:
     ebooks = {
         int(row["Text#"])
         for row in _rows(catalog)
-        if row["Type"].strip() == "Text"
+        if row["Type"].strip().lower() == "text"
         and (not languages or languages & set(re.findall(r"[\w-]+", row["Language"].lower())))
         and (not authors or _mentions(row["Authors"], authors))
         and (not subjects or _mentions(row["Subjects"], subjects))
@@ -63,7 +63,7 @@ def _mentions(cell: str, wanted: list[set[str]]) -> bool:
 
 def _words(text: str) -> set[str]:
     """The words of `text`, without case or accents."""
-    bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold()))
+    bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text).casefold())
     return set(re.findall(r"\w+", bare))
 
 
@@ -74,7 +74,9 @@ def _rows(catalog: bytes) -> Iterator[dict[str, str]]:
         header = [name.strip() for name in next(reader, [])]
         if missing := [name for name in COLUMNS if name not in header]:
             raise ValueError(f"its comma-separated header lacks {', '.join(missing)}")
-        for cells in filter(any, reader):
+        for cells in reader:
+            if not "".join(cells).strip():
+                continue
             if len(cells) != len(header):
                 raise ValueError(f"{len(cells)} cells, where the header has {len(header)}")
             row = dict(zip(header, cells, strict=True))
@@ -83,7 +85,9 @@ def _rows(catalog: bytes) -> Iterator[dict[str, str]]:
             yield row
     except (csv.Error, ValueError) as error:
         undecodable = isinstance(error, UnicodeDecodeError)
-        problem = "is not UTF-8" if undecodable else f"fails at line {reader.line_num}: {error}"
+        problem = (
+            "is not UTF-8" if undecodable else f"fails at line {reader.line_num or 1}: {error}"
+        )
         raise GutenbpeError(
             f"the catalog ({CATALOG_PATH}) {problem}; use it as Project Gutenberg publishes it"
         ) from None

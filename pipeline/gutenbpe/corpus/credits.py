@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from gutenbpe.corpus.licence import TITLE_LINE
 from gutenbpe.corpus.lines import Lines, Span
+from gutenbpe.corpus.markers import CLOSING_LINE, TITLE_LINE
 
 CREDIT, NOTE, CLOSING = "credit", "note", "closing line"
 
@@ -47,11 +47,6 @@ _NOTE = re.compile(
     r"|(?:An? |There is an? |This \S+ (?:also )?has an? )(?:illustrated )?HTML version\b)",
     re.IGNORECASE,
 )
-_CLOSING = re.compile(
-    r"[ *\[]*(?:(?:The )?End (?:of )?(?:the |this )?|Fin d[eu] |Ende (?:dieses |des )?)"
-    rf"(?:Proje[ck]t Gutenberg|{_ETEXT}\b)",
-    re.IGNORECASE,
-)
 
 
 def find_closing_lines(lines: Lines, start: int, stop: int) -> list[Span]:
@@ -62,7 +57,7 @@ def find_closing_lines(lines: Lines, start: int, stop: int) -> list[Span]:
         line = lines[index]
         if line[:1].islower() and lines[index - 1]:  # the middle of somebody's sentence
             continue
-        if line and _CLOSING.match(lines.joined(index, index + 2)):
+        if line and CLOSING_LINE.match(lines.joined(index, index + 2)):
             found.append(Span(index, _closing_stop(lines, index, stop), CLOSING))
     return found
 
@@ -114,7 +109,7 @@ def _opening_addition(lines: Lines, first: int, end: int, credited: bool) -> Spa
     if end - first > 4:
         return None
     if _CREDIT_WORDS.search(lines[first]) or (credited and about_source and _THANKS.match(text)):
-        return Span(first, end, CREDIT)
+        return Span(first, _credit_stop(lines, first, end), CREDIT)
     if TITLE_LINE.match(text):
         return Span(first, end, "second header")
     if set(text) <= set("* ") and text.startswith("***"):

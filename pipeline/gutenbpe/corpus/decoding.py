@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from gutenbpe.common.errors import GutenbpeError
 
 MAX_BOOK_BYTES = 64 << 20
+MAX_BOOK_LINES = 2_000_000
+_TOO_BIG = "for a book; list it under `files` in params.yaml, where text of any size is streamed"
 
 _WIDE_MARKS = (  # UTF-32's little-endian mark begins with UTF-16's, so it goes first
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -47,12 +49,11 @@ class Decoded:
 def decode_book(raw: bytes) -> Decoded:
     """Decode a book without ever replacing a byte by U+FFFD."""
     if len(raw) > MAX_BOOK_BYTES:
-        raise GutenbpeError(
-            f"the file is over the limit of {MAX_BOOK_BYTES >> 20} MiB for a book; "
-            "list it under `files` in params.yaml, where text of any size is streamed"
-        )
+        raise GutenbpeError(f"the file is over the limit of {MAX_BOOK_BYTES >> 20} MiB {_TOO_BIG}")
     text, encoding = _decode(raw)
     text, line_endings = _unify_line_endings(text.lstrip("\ufeff"))
+    if text.count("\n") > MAX_BOOK_LINES:
+        raise GutenbpeError(f"the file is over the limit of {MAX_BOOK_LINES:,} lines {_TOO_BIG}")
     return Decoded(text, encoding, line_endings)
 
 

@@ -8,7 +8,7 @@ import re
 from bisect import bisect_left
 
 from gutenbpe.corpus.lines import Lines, Span
-from gutenbpe.corpus.markers import END, START
+from gutenbpe.corpus.markers import CLOSING_LINE, END, START, TITLE_LINE
 
 _MAX_LICENCE_LINES = 500  # the longest real one has about 370
 _MAX_PARAGRAPH_LINES = 40
@@ -37,22 +37,21 @@ _BRACKETS = [
 ]
 _LAST_WORDS = re.compile(r"to hear about new e-?books\.$|\*END\*$|>>$", re.IGNORECASE)
 
-TITLE_LINE = re.compile(
-    r"[ *]*(?:This is )?(?:The |A )?Project Gutenberg(?:,? E-?(?:book|text)\b|['’]s .*\bby\b)",
-    re.IGNORECASE,
-)
 _CERTAIN = re.compile(
-    r"project gutenberg|gutenberg\.(?:org|net)|pglaf|promo\.net|\be-?(?:book|text)s?\b"
+    r"project gutenberg|gutenberg\.(?:org|net)|pglaf|promo\.net|\be-?(?:book|text)s?\d*\b"
     r"|small print!|electronic (?:work|text)|full licen[sc]e|copyright (?:law|royalt|holder)"
     r"|updated editions will|\b1\.[A-F]\.|michael (?:s\. )?hart\b"
-    r"|^(?:title|author|language|(?:release|posting) date|character set encoding|credits):",
+    r"|^(?:title|author|editor|translator|illustrator|edition|language|(?:release|posting) date"
+    r"|character set encoding|credits):",
     re.IGNORECASE,
 )
 _LIKELY = re.compile(
     r"\b(?:donat|licen[sc]e|copyright|trademark|refund|warrant(?:y|ies)|royalt|disclaim|indemni"
     r"|public domain|this agreement|the foundation|volunteer|web ?(?:site|page)|https?:|ftp\b"
-    r"|www\.|e-?mail|ascii|tax[- ]|newsletter|this (?:file|header)|produced by|prepared by)"
-    r"|\w@\w|^[\w ]{3,30}: |^\[|^[\W_]*$",
+    r"|www\.|e-?mail|ascii|tax[- ]|newsletter|this (?:file|header)|produced by|prepared by"
+    r"|contributions|fund[- ]raising|questions we have|50 states|our progress|three pages"
+    r"|download|filename|payment|small print|prof\. hart)"
+    r"|\w@\w|^\[(?:this|last|most|yes)\b|^[\W_]*$|^\d+ 19\d\d ",
     re.IGNORECASE,
 )
 
@@ -116,25 +115,36 @@ def _block_start(lines: Lines, index: int, floor: int) -> int:
 
 
 def _block_stop(lines: Lines, index: int, stop: int, closings: list[list[int]]) -> int:
-    """The end of the last paragraph that is certainly the licence's, in an unbroken run."""
+    """The end of the last paragraph that is certainly the licence's, in an unbroken run.
+
+    A few short paragraphs of no known wording are bridged where the same licence goes on after
+    them. Where another notice begins instead, they are the author's.
+    """
     certain = position = index
-    doubtful = 0
+    doubtful = unknown_chars = 0
     while (position := lines.next_filled(position, stop)) < stop:
-        end = _bracket_stop(lines, position, stop, closings)
-        if end is None:
-            end = lines.paragraph_end(position, min(stop, position + _MAX_PARAGRAPH_LINES))
-            end = next((i + 1 for i in range(position, end) if _LAST_WORDS.search(lines[i])), end)
-            text = lines.joined(position, end)
-            if position == index or _CERTAIN.search(text):
-                certain, doubtful = end, 0
-            elif (doubtful := doubtful + 1) > 30 or not _LIKELY.search(text):
-                break
-        else:
-            certain, doubtful = end, 0
-        if _LAST_WORDS.search(lines[end - 1]):
+        bracket = _bracket_stop(lines, position, stop, closings)
+        end = bracket or _piece_stop(lines, position, stop)
+        text = lines.joined(position, end)
+        if doubtful and CLOSING_LINE.match(text):
             break
+        if bracket or position == index or _CERTAIN.search(text):
+            if unknown_chars and (_OPENING.match(text) or TITLE_LINE.match(text)):
+                break
+            certain, doubtful, unknown_chars = end, 0, 0
+        else:
+            doubtful += 1
+            unknown_chars += 0 if _LIKELY.search(text) else len(text)
+            if doubtful > 20 or unknown_chars > 200 or _LAST_WORDS.search(lines[certain - 1]):
+                break
         position = end
     return certain
+
+
+def _piece_stop(lines: Lines, index: int, stop: int) -> int:
+    """The end of a paragraph, or of the licence's last words if the book follows them at once."""
+    end = lines.paragraph_end(index, min(stop, index + _MAX_PARAGRAPH_LINES))
+    return next((at + 1 for at in range(index, end) if _LAST_WORDS.search(lines[at])), end)
 
 
 def _bracket_stop(lines: Lines, index: int, stop: int, closings: list[list[int]]) -> int | None:

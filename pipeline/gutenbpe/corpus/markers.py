@@ -15,6 +15,16 @@ _SMALL_PRINT_END = re.compile(
     r"\*+ ?END[ *]{1,3}THE SMALL PRINT|\*+ ?SMALL PRINT!.*\*END\*|\[\"Small Print\" V",
     re.IGNORECASE,
 )
+# Not markers, but as much Project Gutenberg's own: a header's first line, and a book's last.
+TITLE_LINE = re.compile(
+    r"[ *]*(?:This is )?(?:The |A )?Project Gutenberg(?:,? E-?(?:book|text)\b|['’]s .*\bby\b)",
+    re.IGNORECASE,
+)
+CLOSING_LINE = re.compile(
+    r"[ *\[]*(?:(?:The )?End (?:of )?(?:the |this )?|Fin d[eu] |Ende (?:dieses |des )?)"
+    r"(?:Proje[ck]t Gutenberg|e-?text\b|e-?book\b)",
+    re.IGNORECASE,
+)
 
 
 def find_markers(lines: Lines) -> list[Span]:

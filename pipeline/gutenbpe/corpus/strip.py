@@ -78,6 +78,23 @@ def strip_book(raw: bytes, *, credits: str = "drop") -> Stripped:
     )
 
 
+def strip_if_marked(raw: bytes, *, credits: str = "drop") -> Stripped:
+    """Like `strip_book`, but a text with no marker at all is taken whole."""
+    try:
+        return strip_book(raw, credits=credits)
+    except NoMarkersError:
+        decoded = decode_book(raw)
+    return Stripped(
+        body=decoded.text,
+        header=parse_header(""),
+        encoding=decoded.encoding,
+        line_endings=decoded.line_endings,
+        rule="Keep every line.",
+        kept=[(1, decoded.text.removesuffix("\n").count("\n") + 1)],
+        dropped=[],
+    )
+
+
 def _opening(lines: Lines, markers: list[Span]) -> Span:
     """What the body comes after: the START marker, or in older files the small print."""
     if not markers:

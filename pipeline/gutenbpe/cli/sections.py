@@ -1,0 +1,51 @@
+"""`gutenbpe sections`: list a book's chapters or stories."""
+
+import click
+
+from gutenbpe.cli.strip import book_bytes, credits_option
+from gutenbpe.common.errors import GutenbpeError, warn
+from gutenbpe.common.files import json_bytes
+from gutenbpe.corpus.sections import find_sections
+from gutenbpe.corpus.strip import strip_if_marked
+
+
+@click.command("sections")
+@click.argument("file")
+@click.option(
+    "--heading",
+    default="auto",
+    show_default=True,
+    metavar="EXPRESSION",
+    help="A regular expression for heading lines; its first group names the section.",
+)
+@credits_option
+def command(file: str, heading: str, credits: str) -> None:
+    """Print a book's chapters or stories as a JSON list.
+
+    FILE is a Project Gutenberg download, or text that is clean already; - is standard input.
+    Each section has the name that params.yaml calls it by, its title, the line of FILE that its
+    heading is on, and its size in bytes.
+    """
+    with book_bytes(file) as raw:
+        book = strip_if_marked(raw, credits=credits)
+        if not book.body.strip():
+            raise GutenbpeError("there is no text in it")
+        sections = find_sections(book.body, heading)
+        if not sections:
+            raise GutenbpeError(
+                f"no line matches the heading expression {heading!r}; "
+                "it is tried on one line at a time, and without --heading they are found for you"
+            )
+    if (share := sections[0].start / len(book.body)) > 0.1:
+        warn(f"{share:.0%} of the text comes before the first section, and is in none")
+    source_lines = [line for first, last in book.kept for line in range(first, last + 1)]
+    listing = [
+        {
+            "name": section.name,
+            "title": section.title,
+            "line": source_lines[section.heading_line - 1],
+            "bytes": len(book.body[section.start : section.end].encode()),
+        }
+        for section in sections
+    ]
+    click.echo(json_bytes(listing), nl=False)

@@ -1,0 +1,1 @@
+"""Finding a book's chapters or stories as a reader would; `choose.py` is the way in."""

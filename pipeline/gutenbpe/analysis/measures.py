@@ -106,10 +106,10 @@ def fold_counts(counts: Counts, large: Model, small: Model) -> Counts:
     return np.array(folded + counts[256 + len(large.merges) :].tolist(), dtype=np.int64)
 
 
-def encode_documents(model: Model, documents: list[bytes]) -> NDArray[Any]:
+def encode_documents(codec: Codec, documents: list[bytes]) -> NDArray[Any]:
     """The documents as one array, with separators as in the token files."""
-    batches = Codec(model).encode_documents(documents, separator=model.eot_id)
-    return np.concatenate([np.empty(0, np.uint16), *(batch.ids for batch in batches)])
+    batches = codec.encode_documents(documents, separator=codec.model.eot_id)
+    return codec.join(batch.ids for batch in batches)
 
 
 def token_lengths(model: Model) -> Counts:
@@ -130,7 +130,8 @@ def token_text(token: bytes) -> str:
 def _bits_per_byte(
     model: Model, lengths: Counts, samples: Mapping[str, list[bytes]]
 ) -> dict[str, dict[str, float]]:
-    ids = {split: encode_documents(model, documents) for split, documents in samples.items()}
+    codec = Codec(model)
+    ids = {split: encode_documents(codec, documents) for split, documents in samples.items()}
     sizes = {split: int(lengths[ids[split]].sum()) for split in HELD_OUT}
     scores = {}
     for name, order in NGRAM_ORDERS.items():

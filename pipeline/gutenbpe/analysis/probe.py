@@ -16,44 +16,64 @@ from torch.nn import functional
 
 WIDTH = 64
 LAYERS = 2
-HEADS = 2
+HEADS = 4
 CONTEXT = 32
 BATCH = 16
-LEARNING_RATE = 5e-3
+LEARNING_RATE = 1e-2
 _PADDING = -100
 """The target that `cross_entropy` ignores."""
 
 
+class Block(nn.Module):
+    """Attention, then a feed-forward layer, each behind a norm and around a residual."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.attend = nn.Sequential(nn.LayerNorm(WIDTH), nn.Linear(WIDTH, 3 * WIDTH))
+        self.project = nn.Linear(WIDTH, WIDTH)
+        self.feed = nn.Sequential(
+            nn.LayerNorm(WIDTH), nn.Linear(WIDTH, 4 * WIDTH), nn.ReLU(), nn.Linear(4 * WIDTH, WIDTH)
+        )
+
+    def forward(self, state: Tensor, bias: Tensor) -> Tensor:
+        query, key, value = self.attend(state).unflatten(2, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
+        mixed = functional.scaled_dot_product_attention(query, key, value, attn_mask=bias)
+        state = state + self.project(mixed.transpose(1, 2).flatten(2))
+        result: Tensor = state + self.feed(state)
+        return result
+
+
 class Transformer(nn.Module):
-    """Pre-norm blocks, with one matrix for both the input and the output embeddings."""
+    """One matrix serves as both the input and the output embeddings.
+
+    Attention fades with distance, at another rate in each head. That takes the place of position
+    embeddings, which so short a run would spend much of its time learning.
+    """
+
+    attention_bias: Tensor
 
     def __init__(self, vocab_size: int) -> None:
         super().__init__()
         self.tokens = nn.Parameter(torch.randn(vocab_size, WIDTH) / math.sqrt(WIDTH))
-        self.positions = nn.Parameter(torch.randn(CONTEXT, WIDTH) * 0.02)
-        self.bias = nn.Parameter(torch.zeros(vocab_size))
-        self.blocks = nn.ModuleList(
-            nn.TransformerEncoderLayer(
-                WIDTH, HEADS, 4 * WIDTH, dropout=0.0, batch_first=True, norm_first=True
-            )
-            for _ in range(LAYERS)
-        )
+        self.output_bias = nn.Parameter(torch.zeros(vocab_size))
+        self.blocks = nn.ModuleList(Block() for _ in range(LAYERS))
         self.norm = nn.LayerNorm(WIDTH)
+        distance = torch.arange(CONTEXT)[:, None] - torch.arange(CONTEXT)
+        rates = 2 / 3.0 ** torch.arange(HEADS).view(1, HEADS, 1, 1)
+        bias = (-rates * distance).masked_fill(distance < 0, -math.inf)
+        self.register_buffer("attention_bias", bias)
 
     def forward(self, ids: Tensor) -> Tensor:
-        """The logits for each of `ids`, from the ones before it in its row."""
-        length = ids.shape[1]
-        before = functional.pad(functional.embedding(ids[:, :-1], self.tokens), (0, 0, 1, 0))
-        state = before + self.positions[:length]
-        mask = nn.Transformer.generate_square_subsequent_mask(length, device=ids.device)
+        """The logits for the token after each of `ids`."""
+        state = functional.embedding(ids, self.tokens)
         for block in self.blocks:
-            state = block(state, src_mask=mask, is_causal=True)
-        return functional.linear(self.norm(state), self.tokens, self.bias)
+            state = block(state, self.attention_bias)
+        return functional.linear(self.norm(state), self.tokens, self.output_bias)
 
     def nats(self, windows: Tensor) -> Tensor:
-        """The summed cost of the tokens in a batch of padded windows."""
-        logits = self(windows.clamp(min=0))
-        return functional.cross_entropy(logits.flatten(0, 1), windows.flatten(), reduction="sum")
+        """The summed cost of all but the first token of each window."""
+        logits, targets = self(windows[:, :-1].clamp(min=0)), windows[:, 1:]
+        return functional.cross_entropy(logits.flatten(0, 1), targets.flatten(), reduction="sum")
 
     @property
     def parameter_count(self) -> int:
@@ -86,8 +106,8 @@ def fit(
         torch.autograd.backward(model.nats(batch.to(device)) / (BATCH * CONTEXT))
         nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
-        advance(int((batch != _PADDING).sum()))
-    return model.eval()
+        advance(int((batch[:, 1:] != _PADDING).sum()))
+    return model
 
 
 def bits(model: Transformer, ids: NDArray[Any]) -> float:
@@ -98,8 +118,9 @@ def bits(model: Transformer, ids: NDArray[Any]) -> float:
 
 
 def _windows(ids: NDArray[Any]) -> Tensor:
-    tokens = torch.from_numpy(ids.astype(np.int64))
-    return functional.pad(tokens, (0, -len(ids) % CONTEXT), value=_PADDING).view(-1, CONTEXT)
+    """Rows of CONTEXT tokens, each behind the one token that comes before it."""
+    padded = np.pad(ids.astype(np.int64), (1, -len(ids) % CONTEXT), constant_values=_PADDING)
+    return torch.from_numpy(padded).unfold(0, CONTEXT + 1, CONTEXT)
 
 
 def _shuffled_batches(ids: NDArray[Any], random: np.random.Generator) -> Iterator[Tensor]:

@@ -1,9 +1,12 @@
 """The baseline stage: someone else's tokenizer, scored on this workspace's splits."""
 
+from pathlib import Path
+
 from gutenbpe.analysis.measures import measure
 from gutenbpe.bpe import formats
+from gutenbpe.bpe.model import Model
 from gutenbpe.common.errors import GutenbpeError
-from gutenbpe.common.files import write_json
+from gutenbpe.common.files import read_json, write_json
 from gutenbpe.stages import scoring
 from gutenbpe.stages.params import Params
 from gutenbpe.stages.workspace import Workspace
@@ -12,11 +15,30 @@ from gutenbpe.stages.workspace import Workspace
 def run(ws: Workspace, params: Params, item: str) -> None:
     file = params.sweep.baselines[item]
     try:
-        model = formats.load(ws.root / file)
-    except (GutenbpeError, OSError) as error:
-        raise GutenbpeError(
-            f"sweep.baselines.{item}: {error}. A baseline must load with no options; "
-            "`gutenbpe convert` can make such a file"
-        ) from None
+        model = _load(ws.root / file)
+    except GutenbpeError as error:
+        raise GutenbpeError(f"sweep.baselines.{item}: {error}") from None
     metrics = measure(model, scoring.encode_and_count(ws, model), scoring.read_texts(ws, params))
     write_json(ws.baseline(item), {"version": scoring.VERSION, "file": file, **metrics})
+
+
+def _load(path: Path) -> Model:
+    """Only `path` is hashed, by DVC and in the provenance, so it must hold the whole tokenizer."""
+    if not path.exists():
+        raise GutenbpeError(f"{path} does not exist; name a tokenizer's file or folder")
+    if _is_bare_vocabulary(path):
+        raise GutenbpeError(f"{path} holds no merges; name the folder that holds both files")
+    try:
+        return formats.load(path)
+    except GutenbpeError as error:
+        raise GutenbpeError(
+            f"{error}. A baseline takes no options: `gutenbpe convert` makes a file that needs none"
+        ) from None
+
+
+def _is_bare_vocabulary(path: Path) -> bool:
+    try:
+        content = read_json(path) if path.is_file() else None
+    except GutenbpeError:
+        return False
+    return isinstance(content, dict) and {type(value) for value in content.values()} == {int}

@@ -7,10 +7,12 @@ import pandas as pd
 
 from gutenbpe.analysis import probe
 from gutenbpe.analysis.measures import HELD_OUT, encode_documents, token_lengths
+from gutenbpe.bpe.codec import Codec
 from gutenbpe.common.files import write_json
 from gutenbpe.common.progress import progress
 from gutenbpe.stages import scoring
 from gutenbpe.stages.params import Params
+from gutenbpe.stages.train import train_split
 from gutenbpe.stages.workspace import Workspace
 
 SCORED_BYTES = 100_000
@@ -18,11 +20,12 @@ SCORED_BYTES = 100_000
 
 def run(ws: Workspace, params: Params, item: str) -> None:
     size, seeds = int(item), params.probe.seeds
-    model = scoring.train_model(ws, params, size)
+    model = train_split(ws, params, size).model
+    codec = Codec(model)
     texts = _training_passes(ws, params.probe.train_bytes)
-    passes = [encode_documents(model, text) for text in texts]
+    passes = [encode_documents(codec, text) for text in texts]
     held_out = {
-        split: encode_documents(model, scoring.sample(ws, split, SCORED_BYTES))
+        split: encode_documents(codec, scoring.sample(ws, split, SCORED_BYTES))
         for split in HELD_OUT
     }
     lengths = token_lengths(model)

@@ -52,7 +52,7 @@ def _build(ws: Workspace, params: Params) -> tuple[dict[str, Any], dict[str, Any
         "story_bytes": stories.sizes(),
         "overlap": overlap,
         "ngram": scoring.describe_samples(params, texts),
-        "corpus_sha256": _corpus_sha256(ws, params),
+        "corpus_sha256": corpus_sha256(ws, params),
         "train_sha256": model.train_sha256,
         "artifact_sha256": sha256_file(ws.tokenizer),
     }
@@ -131,7 +131,7 @@ def _longest_tokens(model: Model) -> list[str]:
     return [token_text(model.tokens[token_id]) for token_id in ids]
 
 
-def _corpus_sha256(ws: Workspace, params: Params) -> str:
+def corpus_sha256(ws: Workspace, params: Params) -> str:
     """Of the books' bodies, then the manifests of the user's files. For one book, its own hash."""
     digest = hashlib.sha256()
     for path in [*map(ws.clean, ws.clean_ebooks()), *map(ws.manifest, range(len(params.files)))]:

@@ -65,21 +65,6 @@ def encode_and_count(ws: Workspace, model: Model) -> dict[str, Counts]:
     return counts
 
 
-def train_model(ws: Workspace, params: Params, vocab_size: int) -> Model:
-    """The tokenizer that the train stage would make at this size."""
-    from gutenbpe.bpe.training import train
-
-    return train(
-        documents(ws, "train"),
-        vocab_size,
-        pattern=params.train.pattern,
-        special_tokens=params.train.special_tokens,
-        min_frequency=params.train.min_frequency,
-        tie_break=params.train.tie_break,
-        cut_at_specials=False,
-    ).model
-
-
 def read_output(path: Path) -> dict[str, Any]:
     """The JSON object that an earlier stage wrote."""
     value = read_json(path)

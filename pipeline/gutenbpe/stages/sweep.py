@@ -10,6 +10,7 @@ from gutenbpe.bpe.model import Model
 from gutenbpe.common.files import write_bytes, write_json
 from gutenbpe.stages import scoring
 from gutenbpe.stages.params import Params
+from gutenbpe.stages.train import train_split
 from gutenbpe.stages.workspace import Workspace
 
 
@@ -18,7 +19,7 @@ def run(ws: Workspace, params: Params) -> None:
     baselines = {name: _read_baseline(ws, name) for name in sorted(params.sweep.baselines)}
     texts = scoring.read_texts(ws, params)
     if sizes:
-        largest = scoring.train_model(ws, params, sizes[-1])
+        largest = train_split(ws, params, sizes[-1]).model
         by_size = _measure_prefixes(ws, largest, sizes, texts)
     else:
         largest = Model.from_merges(patterns.resolve(params.train.pattern), [])

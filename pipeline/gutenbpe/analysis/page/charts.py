@@ -9,9 +9,9 @@ from typing import Any
 from gutenbpe.analysis.choice import Measure
 from gutenbpe.analysis.exact import log2
 
-WIDTH, HEIGHT = 260, 150
-LEFT, RIGHT, TOP, BOTTOM = 36, 256, 20, 128
-_INSET = 16
+WIDTH, HEIGHT = 260, 160
+LEFT, RIGHT, TOP, BOTTOM = 36, 256, 18, 124
+_INSET = 20
 """Between the ends of the grid and the outermost points."""
 _LABEL_WIDTH = 36
 

@@ -9,7 +9,7 @@ from gutenbpe.analysis.measures import Counts, token_text
 from gutenbpe.bpe.codec import Codec
 from gutenbpe.bpe.model import Model
 
-PASSAGE_CHARS = 360
+PASSAGE_CHARS = 320
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,102 @@
+import csv
+import io
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gutenbpe.analysis.choice import MEASURES, best_sizes
+from gutenbpe.analysis.measures import (
+    count_words,
+    encode_documents,
+    fold_counts,
+    frequent_share,
+    renyi_efficiency,
+    token_text,
+)
+from gutenbpe.analysis.sample import read_sample, spread_windows
+from gutenbpe.analysis.tables import csv_bytes
+from gutenbpe.bpe.codec import Codec
+from gutenbpe.bpe.training import train
+
+DOCUMENTS = st.lists(st.text("ab é", min_size=1, max_size=40).map(str.encode), min_size=1)
+
+
+@settings(max_examples=40)
+@given(DOCUMENTS, DOCUMENTS, st.sampled_from(["gpt2", "none"]), st.integers(258, 290))
+def test_folded_counts_equal_those_of_encoding_again(seen, unseen, pattern, size):
+    large = train(seen, 290, pattern=pattern, special_tokens=["<|x|>", "<|endoftext|>"]).model
+    small = large.truncate(min(size, large.vocab_size))
+
+    def counts(model):
+        return np.bincount(
+            encode_documents(Codec(model), seen + unseen), minlength=model.vocab_size
+        )
+
+    assert fold_counts(counts(large), large, small).tolist() == counts(small).tolist()
+
+
+@given(st.lists(st.text("ab \n\t", max_size=5).map(str.encode)))
+def test_words_are_counted_wherever_the_blocks_break(blocks):
+    assert count_words(iter(blocks)) == len(b"".join(blocks).decode().split())
+
+
+def test_renyi_efficiency_is_normalised_by_unused_ids_too():
+    assert renyi_efficiency(np.array([5, 5, 5, 5])) == pytest.approx(1)
+    assert renyi_efficiency(np.array([5, 5, 0, 0])) == pytest.approx(0.5)
+    assert str(renyi_efficiency(np.array([5, 0, 0, 0]))) == "0.0"
+
+
+def test_a_token_seen_exactly_100_times_is_frequent():
+    assert frequent_share(np.array([0, 99, 100, 101])) == 0.5
+
+
+def test_token_text_shows_broken_characters_and_cuts_huge_tokens():
+    assert token_text(b"\xc3\xa9\xe2\x80") == r"é\xe2\x80"
+    assert token_text(b"a" * 10**6) == "a" * 200 + "…"
+
+
+def figures(size, val, test, share):
+    row = {measure.key: {"val": val, "test": test} for measure in MEASURES}
+    return row | {"vocab_size": size, "frequent_token_share": share}
+
+
+def test_sizes_are_chosen_on_val_and_ties_go_to_the_smaller():
+    rows = [figures(300, 2, 1, 1.0), figures(400, 1, 5, 0.95), figures(500, 1, 0, 0.94)]
+    best = best_sizes({row["vocab_size"]: row for row in rows})
+    assert best["trigram_bpb"] == best["frequent_token_share"] == 400
+    assert best["renyi_efficiency"] == 300
+
+
+def test_the_highest_share_wins_where_none_is_enough():
+    rows = {300: figures(300, 1, 1, 0.5), 400: figures(400, 1, 1, 0.2)}
+    assert best_sizes(rows)["frequent_token_share"] == 300
+
+
+@given(st.integers(1, 10**12), st.integers(1, 10**6))
+def test_windows_are_apart_and_fill_the_limit(size, limit):
+    windows = spread_windows(size, limit)
+    edges = [0, *itertools.chain(*windows), size]
+    assert edges == sorted(edges)
+    assert 0 <= min(size, limit) - sum(end - start for start, end in windows) < len(windows)
+    assert size - windows[-1][0] <= size / len(windows) + 1
+
+
+def test_a_sample_has_whole_characters_and_nothing_from_between_documents():
+    file = io.BytesIO("aébc|dé|xyz|fghi".encode())
+    documents = [(0, 5), (6, 9), (10, 13), (14, 18)]
+    windows = [(2, 8), (14, 15), (16, 18)]
+    assert read_sample(file, documents, windows) == [b"bc", b"d", b"f", b"hi"]
+
+
+@pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "\r=1", " =1", "＝1"])
+def test_a_formula_in_a_csv_cell_stays_text(text):
+    table = csv_bytes([{"name": text, "score": -1.5}], ["name"]).decode()
+    rows = list(csv.reader(io.StringIO(table, newline="")))
+    assert rows == [["name", "score"], [f"'{text}", "-1.5"]]
+
+
+def test_text_cannot_open_another_cell():
+    assert csv_bytes([{"name": 'a";=1,\n=2'}], []) == b'name\n"a"";=1,\n=2"\n'

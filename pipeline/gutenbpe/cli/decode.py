@@ -79,7 +79,7 @@ def _read(
     if sys.stdout.isatty():  # a bar would run into the text
         yield from blocks
         return
-    with progress("decode", unit=" ids") as advance:
+    with progress("decoding", unit=" ids") as advance:
         for block in blocks:
             yield block
             advance(len(block))

@@ -48,6 +48,7 @@ def command(
 ) -> None:
     """Turn text into ids: TEXT, a file or stdin."""
     from gutenbpe.bpe.codec import Codec
+    from gutenbpe.bpe.text import naming_invalid_text
     from gutenbpe.bpe.tokenfiles import choose_dtype, write_tokens
 
     _check_usage(text, source, out, dtype, show)
@@ -56,13 +57,14 @@ def command(
     # A bar would run into ids that are printed on the same terminal.
     blocks = _read(text, source, with_bar=out is not None or not sys.stdout.isatty())
     ids = Codec(model).encode_stream(blocks, special=not no_special)
-    if out is not None:
-        count = write_tokens(out, ids, chosen)
-        click.echo(f"wrote {count} tokens to {out} as {chosen.name}")
-        return
-    for piece in _coloured(model, ids) if show else _spaced(ids):
-        sys.stdout.buffer.write(piece.encode())
-        sys.stdout.buffer.flush()
+    with naming_invalid_text([source] if source not in (None, "-") else []):
+        if out is not None:
+            count = write_tokens(out, ids, chosen)
+            click.echo(f"wrote {count} tokens to {out} as {chosen.name}")
+            return
+        for piece in _coloured(model, ids) if show else _spaced(ids):
+            sys.stdout.buffer.write(piece.encode())
+            sys.stdout.buffer.flush()
 
 
 def _check_usage(
@@ -91,7 +93,7 @@ def _read(text: str | None, source: str | None, *, with_bar: bool) -> Iterator[b
     if not with_bar:
         yield from blocks
         return
-    with progress("encode", size) as advance:
+    with progress("encoding", size) as advance:
         for block in blocks:
             yield block
             advance(len(block))

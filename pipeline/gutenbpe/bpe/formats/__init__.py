@@ -146,7 +146,8 @@ def _parse(file: Path, data: bytes, expression: str | None, specials: Specials) 
     elif text.lstrip().startswith("minbpe"):
         model = _module("minbpe").parse(text)
     elif _RANK_LINE.match(text + "\n"):
-        return _module("tiktoken").parse(text, expression)  # type: ignore[no-any-return]
+        model = _module("tiktoken").parse(text, expression)
+        expression = model.pattern
     elif text.startswith("#version"):
         raise GutenbpeError(f"this holds merges only; {reading.PAIR_HINT}")
     else:

@@ -10,7 +10,6 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from gutenbpe.bpe.formats.reading import brief
 from gutenbpe.bpe.patterns import BUILT_IN
 from gutenbpe.common.errors import GutenbpeError
 
@@ -103,8 +102,8 @@ class _Translation:
             raise self._refusal(self.source[self.position :])
         if whole.can_be_empty:
             raise GutenbpeError(
-                f"the pattern {brief(self.source)} can match the empty string, after which regex "
-                "engines go on differently; make every alternative take a character"
+                "the pattern can match the empty string, after which regex engines go on "
+                "differently; make every alternative take a character"
             )
         return whole.text
 
@@ -133,8 +132,10 @@ class _Translation:
             return _Piece(atom.text + repeat[0], not repeat[0].startswith("+"))
         counted = f"{atom.text}{{{least or 0}{comma}{most}}}"
         can_be_empty = int(least or 0) == 0
-        if self.dialect == ONIGURUMA and (mode == "+" or (mode and not comma)):
-            return _Piece(f"(?:{counted}){mode}", can_be_empty or mode == "?")  # a second repeat
+        if self.dialect == ONIGURUMA and mode == "+":
+            return _Piece(f"(?:{counted})+", can_be_empty)
+        if self.dialect == ONIGURUMA and mode and not comma:  # optional in 0.x, and lazy in 1
+            raise self._refusal(repeat[0])
         if mode == "+":
             return _Piece(f"(?>{counted})", can_be_empty)
         return _Piece(counted + (mode if comma else ""), can_be_empty)
@@ -236,7 +237,7 @@ class _Translation:
 
     def _refusal(self, part: str) -> GutenbpeError:
         return GutenbpeError(
-            f"the pattern uses {brief(part)}, which `regex`, Oniguruma and fancy-regex may read "
+            f"the pattern uses '{part[:60]}', which `regex`, Oniguruma and fancy-regex may read "
             "differently; write the pattern without it"
         )
 

@@ -8,7 +8,7 @@ from typing import Any
 from gutenbpe.bpe.formats import alphabet, reading
 from gutenbpe.bpe.formats.reading import Specials
 from gutenbpe.bpe.formats.writing import Export, is_json_file, require_pattern
-from gutenbpe.bpe.model import Model
+from gutenbpe.bpe.model import EOT, Model
 from gutenbpe.bpe.patterns import BUILT_IN
 from gutenbpe.common.errors import GutenbpeError
 
@@ -71,7 +71,7 @@ def render(model: Model, path: Path) -> Export:
     vocab = json.dumps(alphabet.write_vocab(model), ensure_ascii=False)
     merges = "\n".join(["#version: 0.2", *alphabet.write_merges(model)])
     files = {vocab_path: f"{vocab}\n".encode(), _merges_beside(vocab_path): f"{merges}\n".encode()}
-    if not model.special_tokens:
+    if model.special_tokens.keys() <= {EOT}:  # which every tool for this format expects
         return Export(files)
     texts = list(model.special_tokens)
     return Export(files, f"the files don't mark special tokens; tell other tools of {texts}")

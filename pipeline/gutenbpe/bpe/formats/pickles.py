@@ -12,9 +12,12 @@ from gutenbpe.bpe.formats.reading import brief
 from gutenbpe.bpe.limits import MAX_VOCAB_BYTES, MAX_VOCAB_SIZE
 from gutenbpe.common.errors import GutenbpeError
 
+MAX_OPCODES = 10_000_000
+"""Enough for a million merges. Each opcode can make an object many times its own size."""
+
 # Protocol 2 and later, then how protocols 0 and 1 open a dict and a list.
 _OPENINGS = (b"\x80", b"(dp0\n", b"(lp0\n", b"}q\x00", b"]q\x00")
-_INTEGERS = {"INT", "LONG", "BININT", "BININT1", "BININT2", "LONG1"}
+_INTEGERS = {"INT", "LONG", "BININT", "BININT1", "BININT2", "LONG1", "LONG4"}
 _STRINGS = {
     *("SHORT_BINBYTES", "BINBYTES", "BINBYTES8"),
     *("UNICODE", "SHORT_BINUNICODE", "BINUNICODE", "BINUNICODE8"),
@@ -62,7 +65,9 @@ def _read(data: bytes) -> Any:
     machine = _Machine()
     try:
         with warnings.catch_warnings(action="ignore"):  # about escapes in a damaged string
-            for opcode, argument, _ in pickletools.genops(data):
+            for count, (opcode, argument, _) in enumerate(pickletools.genops(data)):
+                if count == MAX_OPCODES:
+                    raise GutenbpeError(f"the pickle is over the limit of {count:,} opcodes")
                 machine.step(opcode.name, argument)
         (result,) = machine.stack
     except GutenbpeError:
@@ -73,7 +78,7 @@ def _read(data: bytes) -> Any:
 
 
 class _Machine:
-    """The pickle machine, for data alone. Only integers are ever hashed."""
+    """The pickle machine, for data alone. It never hashes a tuple, which would recurse."""
 
     def __init__(self) -> None:
         self.stack: list[Any] = []

@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import reprlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -96,9 +97,9 @@ def field(document: Mapping[str, Any], key: str, kind: type[T], default: T | Non
 
 def brief(value: object) -> str:
     """A repr that stays short, however large or deep the value."""
-    import reprlib
-
-    return reprlib.repr(value)
+    writer = reprlib.Repr()
+    writer.maxlevel, writer.maxstring, writer.maxother = 2, 60, 60
+    return writer.repr(value)
 
 
 def id_pairs(merges: list[Any]) -> list[Pair]:

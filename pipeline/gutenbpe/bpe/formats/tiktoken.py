@@ -106,6 +106,8 @@ def _note(model: Model) -> str:
     if model.special_tokens:
         note += f" and special_tokens={dict(model.special_tokens)}"
     try:
-        return f"{note}; in tiktoken, pass pat_str={pat_str(model.pattern)!r}"
+        theirs = pat_str(model.pattern)
     except GutenbpeError as error:
         return f"{note}; there is no pat_str for tiktoken, since {error}"
+    literal = f'r"{theirs}"' if theirs.isprintable() and '"' not in theirs else repr(theirs)
+    return f"{note}; in tiktoken, pass pat_str={literal}"

@@ -8,7 +8,7 @@ stages:
     deps: [books.jsonl,
            pipeline/gutenbpe/stages/download.py, &common pipeline/gutenbpe/common,
            &params pipeline/gutenbpe/stages/params.py, &workspace pipeline/gutenbpe/stages/workspace.py,
-           &pins pipeline/gutenbpe/stages/pins.py, &version pipeline/gutenbpe/__init__.py,
+           &version pipeline/gutenbpe/__init__.py, &pins pipeline/gutenbpe/stages/pins.py,
            &credits pipeline/gutenbpe/corpus/credits.py, &decoding pipeline/gutenbpe/corpus/decoding.py,
            &header pipeline/gutenbpe/corpus/header.py, &licence pipeline/gutenbpe/corpus/licence.py,
            &lines pipeline/gutenbpe/corpus/lines.py, &markers pipeline/gutenbpe/corpus/markers.py,
@@ -50,13 +50,13 @@ stages:
     params: [train]
     deps: [data/splits/train.txt, data/splits/train.index.jsonl,
            pipeline/gutenbpe/stages/train.py, &bpe pipeline/gutenbpe/bpe, &native pipeline/native, *common, *params,
-           *workspace, *index]
+           *workspace, *version, *index]
     outs: [data/bpe.json, data/training.json]
 
   encode:
     cmd: gutenbpe stage encode
     deps: [data/splits, data/bpe.json,
-           pipeline/gutenbpe/stages/encode.py, *common, *params, *workspace, *index, *bpe, *native]
+           pipeline/gutenbpe/stages/encode.py, *common, *params, *workspace, *version, *index, *bpe, *native]
     outs: [data/tokens]
 
   export:
@@ -73,7 +73,7 @@ stages:
            pipeline/gutenbpe/stages/report.py, &exact pipeline/gutenbpe/analysis/exact.py,
            &measures pipeline/gutenbpe/analysis/measures.py, &ngram pipeline/gutenbpe/analysis/ngram.py,
            &sample pipeline/gutenbpe/analysis/sample.py, &scoring pipeline/gutenbpe/stages/scoring.py,
-           &overlap pipeline/gutenbpe/analysis/overlap.py, *common, *params, *workspace, *index, *bpe, *native]
+           &overlap pipeline/gutenbpe/analysis/overlap.py, *common, *params, *workspace, *version, *index, *bpe, *native]
     metrics: [reports/metrics.json: {cache: false}]
     outs: [reports/report.json: {cache: false}]
 
@@ -83,8 +83,8 @@ stages:
       cmd: gutenbpe stage baseline "${key}"
       params: [ngram]
       deps: ["${item}", data/splits,
-             pipeline/gutenbpe/stages/baseline.py, *common, *params, *workspace, *index, *bpe, *native, *exact,
-             *measures, *ngram, *sample, *scoring]
+             pipeline/gutenbpe/stages/baseline.py, *common, *params, *workspace, *version, *index, *bpe, *native,
+             *exact, *measures, *ngram, *sample, *scoring]
       outs: ["data/baselines/${key}.json"]
 
   sweep:
@@ -92,8 +92,8 @@ stages:
     params: [sweep, ngram, train.pattern, train.special_tokens, train.min_frequency, train.tie_break]
     deps: [data/splits, data/baselines,
            pipeline/gutenbpe/stages/sweep.py, &choice pipeline/gutenbpe/analysis/choice.py,
-           pipeline/gutenbpe/analysis/tables.py, *common, *params, *workspace, *index, *bpe, *native, *exact, *measures,
-           *ngram, *sample, *scoring]
+           pipeline/gutenbpe/analysis/tables.py, *common, *params, *workspace, *version, *index, *bpe, *native, *exact,
+           *measures, *ngram, *sample, *scoring]
     outs: [data/sweep.json, reports/sweep.json: {cache: false}, reports/plots: {cache: false}]
 
   provenance:
@@ -104,15 +104,15 @@ stages:
            reports/sweep.json, reports/plots,
            pipeline/gutenbpe/stages/provenance.py, pipeline/gutenbpe/bpe/patterns.py,
            pipeline/gutenbpe/provenance/intoto.py, pipeline/gutenbpe/provenance/record.py,
-           pipeline/gutenbpe/stages/chain.py, *common, *params, *workspace, *index, *pins, *version]
+           pipeline/gutenbpe/stages/chain.py, *common, *params, *workspace, *version, *index, *folders, *pins]
     outs: [reports/provenance.json: {cache: false}, reports/provenance.intoto.json: {cache: false}]
 
   page:
     cmd: gutenbpe stage page
     deps: [data/splits, data/bpe.json, data/training.json, data/tokens, data/sweep.json, reports/report.json,
            reports/sweep.json, reports/provenance.json,
-           pipeline/gutenbpe/stages/page.py, pipeline/gutenbpe/analysis/page, *common, *params, *workspace, *index,
-           *bpe, *native, *exact, *measures, *ngram, *sample, *scoring, *choice, *overlap]
+           pipeline/gutenbpe/stages/page.py, pipeline/gutenbpe/analysis/page, *common, *params, *workspace, *version,
+           *index, *bpe, *native, *exact, *measures, *ngram, *sample, *scoring, *choice, *overlap]
     outs: [reports/index.html]
 
   probe:  # opt-in, and the one output that differs between machines
@@ -123,7 +123,7 @@ stages:
                train.pattern, train.special_tokens, train.min_frequency, train.tie_break]
       deps: [data/splits,
              pipeline/gutenbpe/stages/probe.py, pipeline/gutenbpe/analysis/probe.py, *common, *params, *workspace,
-             *index, *bpe, *native, *exact, *measures, *ngram, *sample, *scoring]
+             *version, *index, *bpe, *native, *exact, *measures, *ngram, *sample, *scoring]
       metrics: ["reports/probe/${item}.json": {cache: false}]
 
 plots:

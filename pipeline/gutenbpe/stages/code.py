@@ -1,13 +1,12 @@
 """Makes sure that the code which runs a stage is the code that dvc.lock will vouch for."""
 
-from collections.abc import Iterable
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from gutenbpe import __version__
+from gutenbpe.bpe.core_sources import sources_sha256
 from gutenbpe.common.errors import GutenbpeError, check_version
-from gutenbpe.common.files import read_json, sha256_bytes
+from gutenbpe.common.files import read_json, sha256_bytes, sha256_file
 from gutenbpe.stages.workspace import Workspace
 
 STAMP_VERSION = 1
@@ -28,10 +27,12 @@ def has_sources(ws: Workspace) -> bool:
 
 def installed_code() -> dict[str, Any]:
     """Names the code by its sources, so that every build of one release has the same name."""
+    from gutenbpe.bpe.core import native
+
     return {
         "gutenbpe": __version__,
         "python_sha256": _package_sha256(PACKAGE),
-        "native_sha256": import_module("gutenbpe._native").SOURCE_SHA256,
+        "native_sha256": native.SOURCE_SHA256,
     }
 
 
@@ -65,9 +66,7 @@ def _check_sources(source_root: Path) -> None:
     if (source_root / "gutenbpe").samefile(PACKAGE):
         return  # bpe/core.py refuses a core that is older than the C++ beside it
     code = installed_code()
-    native = source_root / "native"
-    cpp = (path for name in _NATIVE_SOURCES for path in native.glob(name))
-    hashed = (_package_sha256(source_root / "gutenbpe"), _tree_sha256(native, cpp))
+    hashed = (_package_sha256(source_root / "gutenbpe"), sources_sha256(source_root / "native"))
     if hashed != (code["python_sha256"], code["native_sha256"]):
         raise GutenbpeError(
             f"DVC hashed the code in {source_root.resolve()}, but other code is imported, from "
@@ -76,17 +75,9 @@ def _check_sources(source_root: Path) -> None:
         )
 
 
-_NATIVE_SOURCES = ("[a-z]*.cpp", "[a-z]*.hpp", "[a-z]*.inc", "CMakeLists.txt")
-
-
 def _package_sha256(package: Path) -> str:
     found = (path for path in package.rglob("[!.]*") if path.parent.name != "__pycache__")
     sources = (path for path in found if not path.name.endswith(_NOT_SOURCE) and path.is_file())
-    return _tree_sha256(package, sources)
-
-
-def _tree_sha256(folder: Path, files: Iterable[Path]) -> str:
-    """Spelled as in pipeline/native/CMakeLists.txt."""
-    names = sorted(path.relative_to(folder).as_posix() for path in files)
-    lines = (f"{name} {sha256_bytes((folder / name).read_bytes())}\n" for name in names)
-    return sha256_bytes("".join(lines).encode())
+    names = sorted(path.relative_to(package).as_posix() for path in sources)
+    listing = "".join(f"{name} {sha256_file(package / name)}\n" for name in names)
+    return sha256_bytes(listing.encode())

@@ -1,16 +1,20 @@
 """Training without DVC: on a workspace's text, or on any files."""
 
+import hashlib
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gutenbpe.bpe.documents import Document
+from gutenbpe.bpe import patterns
 from gutenbpe.bpe.formats.gutenbpe import dumps
+from gutenbpe.bpe.splitter import Splitter
 from gutenbpe.bpe.training import train
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import read_bytes, sha256_bytes, write_bytes
-from gutenbpe.corpus.userfiles import list_files, read_documents
+from gutenbpe.corpus.index import SEPARATOR
+from gutenbpe.corpus.userfiles import UserDocument, list_files, read_documents
 from gutenbpe.stages.params import Params, TrainParams
 from gutenbpe.stages.workspace import Workspace
 
@@ -44,8 +48,10 @@ def train_files(
     """Train on all of the files' text, holding none out."""
     _check_out(out, [file for path in inputs for file in list_files(path)])
     started = time.perf_counter()
+    documents = (document for path in inputs for document in read_documents(path, field))
+    digest = hashlib.sha256()
     training = train(
-        _documents(inputs, field, options.special_tokens),
+        _pieces(documents, options, digest),
         options.vocab_size,
         pattern=options.pattern,
         special_tokens=options.special_tokens,
@@ -54,7 +60,7 @@ def train_files(
         cut_at_specials=False,
     )
     seconds = _since(started)
-    model = training.model
+    model = replace(training.model, train_sha256=digest.hexdigest())
     artifact = dumps(model)
     write_bytes(out, artifact)
     return {
@@ -68,11 +74,24 @@ def train_files(
     }
 
 
-def _documents(inputs: Sequence[Path], field: str, specials: Sequence[str]) -> Iterator[Document]:
-    """In a text file, special tokens part the documents. A record is one, whatever it holds."""
-    for path in inputs:
-        for document in read_documents(path, field):
-            yield document.blocks
+def _pieces(
+    documents: Iterable[UserDocument], options: TrainParams, digest: "hashlib._Hash"
+) -> Iterator[bytes]:
+    """Text files cut at their special tokens, and records whole, whatever they hold.
+
+    Training would do one or the other to all. `digest` takes the documents as they were.
+    """
+    cutter = Splitter(patterns.resolve(options.pattern), dict.fromkeys(options.special_tokens, 0))
+    for number, document in enumerate(documents):
+        digest.update(SEPARATOR if number else b"")
+        if document.is_record:
+            digest.update(text := b"".join(document.blocks))
+            yield text
+            continue
+        for batch in cutter.batches([document.blocks]):
+            for piece in batch.pieces:
+                digest.update(piece)
+                yield from cutter.native.segments(piece)
 
 
 def _check_out(out: Path, inputs: Iterable[Path]) -> None:

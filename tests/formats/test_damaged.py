@@ -46,6 +46,7 @@ def ours(**changes):
         (ours(extra_tokens={"300": "xyz"}), "bytes in hex"),
         ('{"type": "ycode-bpe", "version": 2}', "format version 2"),
         (json.dumps({"type": "ycode-bpe", "version": 1, "merges": DOUBLINGS}), "MiB of memory"),
+        ('{"type": "word-bpe", "version": 1, "merges": []}', "its type is 'word-bpe'"),
         ("minbpe v2\n\n0\n", "format version 2"),
         ("minbpe v1\n\n", "cut off"),
         ("minbpe v1\n\n3\n<a> 300\n", "cut off"),

@@ -103,6 +103,13 @@ def test_a_minbpe_pattern_survives_the_stripping_of_its_line(small, tmp_path):
     assert Tokenizer.load(tmp_path / "a.model").encode("the the") == [257, 258]
 
 
+@pytest.mark.parametrize("pattern", ["gpt4", "none"])
+def test_a_minbpe_file_with_trailing_spaces(pattern, small, tmp_path):
+    path, _ = saved(small(pattern), tmp_path, "minbpe")
+    path.write_text(path.read_text().replace("\n", " \n"))
+    assert formats.load(path) == small(pattern)
+
+
 def test_ycode_file(small, tmp_path):
     specials = [EOT, "<|user|>", "<|assistant|>", "<|end|>"]
     path, _ = saved(small("code", specials), tmp_path, "ycode")

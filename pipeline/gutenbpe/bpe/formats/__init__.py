@@ -6,7 +6,7 @@ its files without touching the disk. So an export that is refused has written no
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -118,6 +118,11 @@ def _module(format: str) -> ModuleType:
     return import_module(f"{__name__}.{format}")
 
 
+def _parser(format: str) -> Callable[..., Model]:
+    parse: Callable[..., Model] = _module(format).parse
+    return parse
+
+
 def _find_file(path: Path) -> Path:
     if path.is_dir():
         for name in _NAMES_IN_A_FOLDER:
@@ -135,18 +140,17 @@ def _parse(file: Path, data: bytes, expression: str | None, specials: Specials) 
     if data.startswith(b"\x80"):
         raise GutenbpeError(f"this looks like a pickle; {reading.PAIR_HINT}")
     text = reading.decode(data)
-    model: Model
     if text.lstrip().startswith("{"):
         document = reading.parse_json(text)
         format = _json_format(document)
         if format == "gpt2":
-            model = _module(format).parse(document, file, expression, specials)
+            model = _parser(format)(document, file, expression, specials)
         else:
-            model = _module(format).parse(document)
+            model = _parser(format)(document)
     elif text.lstrip().startswith("minbpe"):
-        model = _module("minbpe").parse(text)
+        model = _parser("minbpe")(text)
     elif _RANK_LINE.match(text + "\n"):
-        model = _module("tiktoken").parse(text, expression)
+        model = _parser("tiktoken")(text, expression)
         expression = model.pattern
     elif text.startswith("#version"):
         raise GutenbpeError(f"this holds merges only; {reading.PAIR_HINT}")
@@ -166,6 +170,8 @@ def _json_format(document: Mapping[str, object]) -> str:
         return "huggingface"
     if document.get("type") == "ycode-bpe":
         return "ycode"
+    if isinstance(document.get("type"), str):
+        raise _unknown_format(f"its type is {document['type']!r}")
     if isinstance(document.get("merges"), list) or isinstance(document.get("pattern"), str):
         return "gutenbpe"
     if len(document) >= 100:

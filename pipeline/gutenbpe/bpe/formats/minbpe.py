@@ -27,7 +27,9 @@ def parse(text: str) -> Model:
     specials = [_special(index, line) for index, line in rest[:count]]
     check_special_texts(text for text, _ in specials)
     merges = [_merge(index, line) for index, line in rest[count:]]
-    return Model.from_merges(patterns.resolve(lines[1]), merges, dict(specials))
+    # Spaces around a custom pattern may be part of it, but not around a built-in one.
+    pattern = patterns.name_of(lines[1].strip()) or lines[1]
+    return Model.from_merges(patterns.resolve(pattern), merges, dict(specials))
 
 
 def render(model: Model, path: Path) -> Export:
@@ -75,7 +77,7 @@ def _pattern_line(expression: str) -> str:
             "or save as gutenbpe"
         )
     # minbpe strips the line, and would lose the space of ` ?\w+`.
-    return expression if expression == expression.strip() else f"(?:{expression})"
+    return expression if expression == expression.strip() else patterns.resolve(f"(?:{expression})")
 
 
 def _listing(model: Model) -> list[str]:

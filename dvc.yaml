@@ -49,8 +49,8 @@ stages:
     cmd: gutenbpe stage train
     params: [train]
     deps: [data/splits/train.txt, data/splits/train.index.jsonl,
-           pipeline/gutenbpe/stages/train.py, &bpe pipeline/gutenbpe/bpe, &native pipeline/native, *common, *params,
-           *workspace, *version, *index]
+           &train pipeline/gutenbpe/stages/train.py, &bpe pipeline/gutenbpe/bpe, &native pipeline/native, *common,
+           *params, *workspace, *version, *index]
     outs: [data/bpe.json, data/training.json]
 
   encode:
@@ -93,7 +93,7 @@ stages:
     deps: [data/splits, data/baselines,
            pipeline/gutenbpe/stages/sweep.py, &choice pipeline/gutenbpe/analysis/choice.py,
            pipeline/gutenbpe/analysis/tables.py, *common, *params, *workspace, *version, *index, *bpe, *native, *exact,
-           *measures, *ngram, *sample, *scoring]
+           *measures, *ngram, *sample, *scoring, *train]
     outs: [data/sweep.json, reports/sweep.json: {cache: false}, reports/plots: {cache: false}]
 
   provenance:
@@ -123,7 +123,7 @@ stages:
                train.pattern, train.special_tokens, train.min_frequency, train.tie_break]
       deps: [data/splits,
              pipeline/gutenbpe/stages/probe.py, pipeline/gutenbpe/analysis/probe.py, *common, *params, *workspace,
-             *version, *index, *bpe, *native, *exact, *measures, *ngram, *sample, *scoring]
+             *version, *index, *bpe, *native, *exact, *measures, *ngram, *sample, *scoring, *train]
       metrics: ["reports/probe/${item}.json": {cache: false}]
 
 plots:

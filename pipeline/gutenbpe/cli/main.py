@@ -1,6 +1,7 @@
 """The `gutenbpe` command: finds the subcommand, and turns failures into one line."""
 
 import os
+import select
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -54,13 +55,12 @@ def main(args: Sequence[str] | None = None) -> int:
         return error.exit_code
     except (KeyboardInterrupt, click.Abort):
         return _fail("interrupted", 130)
-    except BrokenPipeError:
-        _discard_output()
     except GutenbpeError as error:
         return _fail(str(error))
     except OSError as error:
+        reader_left = isinstance(error, BrokenPipeError) and _stdout_has_no_reader()
         _discard_output()
-        return _fail(_describe(error))
+        return 0 if reader_left else _fail(_describe(error))
     except MemoryError:
         return _fail("out of memory; use less text or a smaller vocabulary, or a larger machine")
     return 0
@@ -75,6 +75,13 @@ def _describe(error: OSError) -> str:
     if not error.filename or not error.strerror:
         return error.strerror or str(error)
     return f"{error.filename}: {error.strerror}"
+
+
+def _stdout_has_no_reader() -> bool:
+    """As after `| head`, which is no failure. Any other broken pipe is one."""
+    watch = select.poll()
+    watch.register(1, select.POLLOUT)
+    return any(events & (select.POLLERR | select.POLLHUP) for _, events in watch.poll(0))
 
 
 def _discard_output() -> None:

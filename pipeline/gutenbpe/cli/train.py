@@ -7,13 +7,14 @@ import click
 
 from gutenbpe.bpe.limits import TIE_BREAKS
 from gutenbpe.cli.results import FILE, prints_json
+from gutenbpe.cli.tokenizer_options import Command
 from gutenbpe.stages.params import FilesEntry, TrainParams, load_params, parse_params
 from gutenbpe.stages.workspace import Workspace
 
 _PATH = click.Path(readable=False, path_type=Path)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.option(
     "--input",
     "inputs",
@@ -26,7 +27,7 @@ _PATH = click.Path(readable=False, path_type=Path)
 @click.option("--field", help="With --input: the field of a record that holds its text.")
 @click.option("--vocab-size", type=int, help="Bytes, merges and special tokens together.")
 @click.option("--pattern", help="gpt4, gpt2, ascii, code, none, or an expression.")
-@click.option("--special-tokens", multiple=True, metavar="TEXT", help="Once for each token.")
+@click.option("--special-tokens", multiple=True, metavar="TEXT...", help="They take the last ids.")
 @click.option("--min-frequency", type=int, help="Stop when no pair is seen this often.")
 @click.option("--tie-break", type=click.Choice(TIE_BREAKS), help="Which of equal pairs wins.")
 @click.option("--out", type=FILE, help="Where the tokenizer goes.  [default: data/bpe.json]")

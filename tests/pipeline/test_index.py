@@ -1,0 +1,52 @@
+import pytest
+
+from gutenbpe.common.errors import GutenbpeError
+from gutenbpe.corpus.index import Entry, read_documents, read_index, write_split
+
+
+@pytest.fixture
+def paths(tmp_path):
+    paths = tmp_path / "val.txt", tmp_path / "val.index.jsonl"
+    with write_split(*paths) as writer:
+        writer.add("empty.txt", "", 1, [b""])
+        writer.add("11", 'é "1"', 7, [b"a<|endoftext|>", b"b"])
+        writer.add("rows.jsonl", "", 2, [b"c\n"], is_record=True)
+    return paths
+
+
+def test_the_index_and_not_the_separator_ends_a_document(paths):
+    assert paths[0].read_bytes() == b"a<|endoftext|>b<|endoftext|>c\n"
+    assert list(read_documents(*paths)) == [b"a<|endoftext|>b", b"c\n"]
+    assert list(read_index(paths[1])) == [
+        Entry("11", 'é "1"', 7, 0, 15),
+        Entry("rows.jsonl", "", 2, 28, 2, is_record=True),
+    ]
+
+
+def test_a_long_document_comes_in_blocks_that_can_be_read_later(paths):
+    long = b"0123456789" * 900_000
+    with write_split(*paths) as writer:
+        for text in (b"a", long, b"z"):
+            writer.add("f", "", 1, [text])
+    first, blocks, last = read_documents(*paths)
+    assert (first, last) == (b"a", b"z")
+    blocks = list(blocks)
+    assert len(blocks) > 1 and b"".join(blocks) == long
+
+
+@pytest.mark.parametrize(
+    ("which", "damage", "message"),
+    [
+        (0, lambda data: data[:-1], "does not match"),
+        (0, lambda data: data + b"x", "does not match"),
+        (0, lambda data: b"x" + data[:-1], "does not match"),
+        (1, lambda data: data[:-9], "is damaged"),
+        (1, lambda data: b"", "is damaged"),
+        (1, lambda data: data.replace(b": 15", b': "15"'), "is damaged"),
+        (1, lambda data: data.replace(b'"version": 1', b'"version": 2'), "format version 2"),
+    ],
+)
+def test_damage_is_refused(paths, which, damage, message):
+    paths[which].write_bytes(damage(paths[which].read_bytes()))
+    with pytest.raises(GutenbpeError, match=message):
+        list(read_documents(*paths))

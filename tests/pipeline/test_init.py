@@ -1,0 +1,96 @@
+import json
+
+import pytest
+
+from gutenbpe.common.files import sha256_bytes
+from gutenbpe.stages.params import load_params
+from gutenbpe.stages.workspace import Workspace
+from support.workspaces import REPOSITORY, dvc, git
+
+
+def contents(root):
+    return {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
+
+
+def edit_stamp(ws, **changes):
+    ws.code_stamp.write_text(json.dumps(json.loads(ws.code_stamp.read_text()) | changes))
+
+
+def test_a_new_workspace(cli, tmp_path):
+    assert cli(tmp_path, "init", "deep/my corpus").status == 0
+    ws = Workspace(tmp_path / "deep/my corpus")
+    params = load_params(ws)
+    assert (params.train.pattern, params.books, params.split.heading) == ("gpt4", [], "auto")
+    assert (ws.root / ".git").is_dir()
+    for name in (".dvc/config", ".dvc/.gitignore", ".dvcignore"):
+        assert (ws.root / name).read_bytes() == (REPOSITORY / name).read_bytes()
+    settings = dvc(ws, "config", "--list").stdout.split()
+    assert settings == ["core.analytics=false", "core.check_update=false"]
+
+
+def test_nothing_is_overwritten(cli, tmp_path):
+    (tmp_path / ".gitignore").write_text("/data/\nmine\n")
+    (tmp_path / "params.yaml").write_text("mine: 1\n")
+    before = contents(tmp_path)
+    status, out, err = cli(tmp_path, "init")
+    assert status == 0 and "kept params.yaml" in out
+    assert "add these lines to it: /reports/index.html" in err
+    first = contents(tmp_path)
+    assert before.items() < first.items()
+    assert cli(tmp_path, "init").status == 0
+    assert contents(tmp_path) == first
+
+
+def test_someone_elses_pipeline_is_refused(cli, tmp_path):
+    (tmp_path / "dvc.yaml").write_text("stages: {}\n")
+    assert "overwrites nothing" in cli(tmp_path, "init").err
+    assert [path.name for path in tmp_path.iterdir()] == ["dvc.yaml"]
+
+
+def test_the_repository_is_refused(cli, tmp_path):
+    (tmp_path / "pipeline/gutenbpe").mkdir(parents=True)
+    (tmp_path / "pipeline/gutenbpe/__init__.py").touch()
+    assert "own repository" in cli(tmp_path, "init", "--upgrade", ".").err
+
+
+def test_an_outer_git_repository_is_used_unless_it_ignores_the_workspace(cli, tmp_path):
+    git(tmp_path, "init")
+    (tmp_path / ".gitignore").write_text("/ignored/\n")
+    for name in ("tracked", "ignored"):
+        assert cli(tmp_path, "init", name).status == 0
+    assert [path.parent.name for path in tmp_path.glob("*/.git")] == ["ignored"]
+
+
+def test_without_git_dvc_still_works(cli, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", "")
+        assert "git is not installed" in cli(tmp_path, "init", "--sample").err
+    dvc(tmp_path, "repro", "download")
+    assert Workspace(tmp_path).raw(0).exists() and not (tmp_path / ".git").exists()
+
+
+@pytest.mark.parametrize("key", ["gutenbpe", "python_sha256", "native_sha256"])
+def test_stages_refuse_other_code_until_the_workspace_is_upgraded(cli, sample, key):
+    edit_stamp(sample, **{key: "0"})
+    status, _, err = cli(sample, "stage", "download")
+    assert status == 1 and "gutenbpe init --upgrade" in err and not sample.raw(0).exists()
+    assert cli(sample, "init", "--upgrade").out == "wrote gutenbpe.lock\n"
+    assert cli(sample, "stage", "download").status == 0
+
+
+def test_a_stamp_that_is_damaged_or_from_the_future_is_refused(cli, sample):
+    edit_stamp(sample, version=2)
+    assert "format version 2" in cli(sample, "stage", "download").err
+    sample.code_stamp.write_text("<<<<<<< HEAD")
+    assert "missing or damaged" in cli(sample, "stage", "download").err
+    assert cli(sample, "init", "--upgrade").out == "wrote gutenbpe.lock\n"
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_an_upgrade_brings_new_stages_but_keeps_the_users_edits(cli, sample, edited):
+    current, old = sample.dvc_file.read_bytes(), b"stages: {}\n"
+    edit_stamp(sample, stages_sha256=sha256_bytes(old))
+    sample.dvc_file.write_bytes(old + b"# mine\n" * edited)
+    assert cli(sample, "init", "--upgrade").status == 0
+    assert sample.dvc_file.read_bytes() == (old + b"# mine\n" if edited else current)
+    assert [path.read_bytes() for path in sample.root.glob("dvc.yaml.new")] == [current] * edited

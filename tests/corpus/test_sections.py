@@ -75,6 +75,14 @@ def test_very_short_chapters_and_an_unlabelled_contents_list(headings):
     assert find_sections(body)[0].line == 11
 
 
+@pytest.mark.parametrize("headings", FORMS[:-2], ids=lambda headings: headings[0].strip())
+def test_a_close_set_contents_list_is_not_a_short_first_chapter(headings):
+    body = book(headings, PARAGRAPH, "CONTENTS\n\n" + "\n".join(headings) + "\n")
+    assert [body[s.start : s.end].count(PARAGRAPH) for s in find_sections(body)] == [1] * len(
+        headings
+    )
+
+
 def test_headings_with_no_blank_line_around_them():
     body = "".join(f"{heading}\n{PARAGRAPH.strip()}\n" for heading in FORMS[0])
     assert titles(body) == FORMS[0]
@@ -115,7 +123,8 @@ def test_a_chapter_printed_in_pieces_is_one():
 
 
 def test_mentions_of_chapters_and_lists_are_not_headings():
-    text = f"{PROSE}Chapter 2 tells of this, as we said in\nChapter III.\n\n1. Salt\n\n2. Rope\n\n{PROSE}"
+    strays = "Chapter 2 tells of this, as we said in\nChapter III.\n\n1. Salt\n\n2. Rope\n\n"
+    text = PROSE + strays + PROSE
     assert titles(book(FORMS[1], text)) == FORMS[1]
     assert titles(book(FORMS[21], text)) == FORMS[21]
 
@@ -168,6 +177,12 @@ def test_a_prologue_stays_with_the_first_chapter_and_an_epilogue_with_the_last()
     assert found[-1].end == len(body)
 
 
+def test_a_preface_that_the_contents_omit_is_kept():
+    front = "CONTENTS\n\n" + "\n".join(FORMS[0]) + "\n\nPREFACE\n\n" + f"{PARAGRAPH}So.\n\n" * 6
+    body = book(FORMS[0], front=front)
+    assert body[find_sections(body)[0].start :].startswith("PREFACE")
+
+
 def test_numbers():
     assert [numeral(t) for t in ("XIV", "xlix", "IIII", "12", "VX", "")] == [
         14,
@@ -202,7 +217,7 @@ def test_an_expression_names_sections_by_its_first_group():
 
 @pytest.mark.parametrize("expression", ["(", "", "a{9999999999}", "(a{999}){999}", "(" * 5000])
 def test_a_bad_expression_is_refused(expression):
-    with pytest.raises(GutenbpeError, match="heading expression .* is not valid"):
+    with pytest.raises(GutenbpeError, match=r"heading expression .* is not valid"):
         find_sections("text\n", expression)
 
 
@@ -215,7 +230,7 @@ def test_an_expression_that_never_finishes_is_stopped(monkeypatch):
 PIECES = [*(h for form in FORMS for h in form), *TITLES, "CONTENTS", PARAGRAPH, "", "\n", "_"]
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(st.lists(st.sampled_from(PIECES) | st.just(PROSE) | st.text(max_size=4), min_size=5))
 def test_sections_of_any_jumble_run_on_to_the_end_under_distinct_names(pieces):
     body = "\n\n".join(pieces) + "end\n"

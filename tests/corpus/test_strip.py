@@ -111,6 +111,7 @@ def test_marker_spellings(marker):
         book(end="", tail="\n" + CLOSING),
         book(end="", tail=f"\n{CLOSING}\n{LICENCE}"),
         book(end="", tail=f"{OLD_HEAD}{SMALL_PRINT}\n{CLOSING}"),
+        book(end="", tail=f"\n{CLOSING}\nPlease send your donations to us.\n\nThank you.\n"),
         OLD_HEAD + SMALL_PRINT + TEXT,
         OLD_HEAD + SMALL_PRINT + f"\n\nThis etext was prepared by Ann Lee.\n\n{TEXT}\n{CLOSING}",
         OLD_HEAD + SMALL_PRINT + TEXT + END + LICENCE,

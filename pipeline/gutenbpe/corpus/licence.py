@@ -39,7 +39,8 @@ _LAST_WORDS = re.compile(r"to hear about new e-?books\.$|\*END\*$|>>$", re.IGNOR
 
 _CERTAIN = re.compile(
     r"project gutenberg|gutenberg\.(?:org|net)|pglaf|promo\.net|\be-?(?:book|text)s?\d*\b"
-    r"|small print!|electronic (?:work|text)|full licen[sc]e|copyright (?:law|royalt|holder)"
+    r"|small print!|legal small print|electronic (?:work|text)|full licen[sc]e"
+    r"|copyright (?:law|royalt|holder)"
     r"|updated editions will|\b1\.[A-F]\.|michael (?:s\. )?hart\b"
     r"|^(?:title|author|editor|translator|illustrator|edition|language|(?:release|posting) date"
     r"|character set encoding|credits):",

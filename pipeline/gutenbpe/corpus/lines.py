@@ -1,6 +1,7 @@
 """A text as numbered lines, with the look-ups that stripping needs."""
 
 from collections.abc import Iterator
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 # No marker or notice is this long, so matching on a line's start bounds the work done on it.
@@ -18,7 +19,7 @@ class Span(NamedTuple):
 class Lines:
     def __init__(self, text: str) -> None:
         self.raw = text.removesuffix("\n").split("\n")
-        self._folded = text.encode().lower()
+        self._folded = text.encode().lower() + b"\n"
 
     def __len__(self) -> int:
         return len(self.raw)
@@ -34,15 +35,14 @@ class Lines:
 
     def containing(self, *words: bytes) -> list[int]:
         """The lines that hold any of these lower-case words; far faster than a loop over lines."""
-        found = set()
+        ends = set()
         for word in words:
-            line = offset = 0
-            while (hit := self._folded.find(word, offset)) >= 0:
-                line += self._folded.count(b"\n", offset, hit)
-                found.add(line)
-                if (offset := self._folded.find(b"\n", hit)) < 0:
-                    break
-        return sorted(found)
+            end = 0
+            while (hit := self._folded.find(word, end)) >= 0:
+                end = self._folded.index(b"\n", hit)
+                ends.add(end)
+        between = pairwise([0, *sorted(ends)])
+        return list(accumulate(self._folded.count(b"\n", start, stop) for start, stop in between))
 
     def next_filled(self, start: int, stop: int) -> int:
         """The first line from `start` that isn't blank, or `stop`."""

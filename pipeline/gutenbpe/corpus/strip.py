@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from gutenbpe.common.errors import GutenbpeError
-from gutenbpe.corpus.credits import CREDIT, find_closing_lines, find_credits
+from gutenbpe.corpus.credits import CLOSING, CREDIT, find_closing_lines, find_credits
 from gutenbpe.corpus.decoding import decode_book
 from gutenbpe.corpus.header import Header, parse_header
 from gutenbpe.corpus.licence import find_licences, foreign_chars, header_stop
@@ -11,6 +11,7 @@ from gutenbpe.corpus.lines import Lines, Span
 from gutenbpe.corpus.markers import END, SMALL_PRINT_END, START, find_markers
 
 _WAY_OUT = "download the file again, or list it under `files` in params.yaml to use it as it is"
+_MAX_TAIL_CHARS = 2000  # of unknown wording, after the last closing line or licence
 
 
 class NoMarkersError(GutenbpeError):
@@ -55,8 +56,8 @@ def strip_book(raw: bytes, *, credits: str = "drop") -> Stripped:
 
     cuts = find_licences(lines, markers, start, stop)
     additions = _additions(lines, cuts, start, stop)
-    if opening.kind == START and not end_marker:
-        _check_complete(lines, last[0], sorted(cuts + additions))
+    if not end_marker:
+        cuts += _unmarked_tail(lines, sorted(cuts + additions), last[0] if last else None)
     if credits == "drop":
         cuts = sorted(cuts + additions)
     rule = _rule(opening, end_marker, cuts)
@@ -115,11 +116,10 @@ def _opening(lines: Lines, markers: list[Span]) -> Span:
             f"the END marker on line {end.start + 1} "
             f"{where or 'has no START marker before it'}; {_WAY_OUT}"
         )
+    stop = header_stop(lines, first.start)
     after = foreign_chars(lines, first.stop, len(lines))
-    if after < 200 and (stop := header_stop(lines, first.start)) and stop < first.start:
-        if foreign_chars(lines, stop, first.start) > after:  # the small print is at the end
-            return Span(0, stop, "header")
-    return first
+    moved_to_the_end = stop and after < min(200, foreign_chars(lines, stop, first.start))
+    return Span(0, stop, "header") if moved_to_the_end else first
 
 
 def _additions(lines: Lines, licences: list[Span], start: int, stop: int) -> list[Span]:
@@ -169,20 +169,24 @@ def _with_blank_edges(lines: Lines, cuts: list[Span], start: int, stop: int) -> 
     return cuts
 
 
-def _check_complete(lines: Lines, start_marker: Span, cuts: list[Span]) -> None:
-    """With no END marker, only a licence or closing line shows that the whole text is there."""
-    if (
-        cuts
-        and cuts[-1].start > start_marker.start
-        and cuts[-1].kind in ("licence", "closing line")
-    ):
-        if foreign_chars(lines, cuts[-1].stop, len(lines)) < 2000:
-            return
-    raise GutenbpeError(
-        f"the START marker on line {start_marker.start + 1} has no END marker after it, and the "
-        f"file stops at line {len(lines)} without a closing line or licence, so it may be cut "
-        f"off; {_WAY_OUT}"
-    )
+def _unmarked_tail(lines: Lines, cuts: list[Span], start_marker: Span | None) -> list[Span]:
+    """With no END marker: the rest of the licence, after the last of it that is known by heart.
+
+    Only a licence or a closing line shows that the whole text is there. The oldest files, which
+    have no START marker either, simply stop.
+    """
+    last = cuts[-1] if cuts and cuts[-1].kind in ("licence", CLOSING) else None
+    foreign = foreign_chars(lines, last.stop, len(lines)) if last else 0
+    if start_marker and (not last or last.start < start_marker.start or foreign > _MAX_TAIL_CHARS):
+        raise GutenbpeError(
+            f"the START marker on line {start_marker.start + 1} has no END marker after it, and "
+            f"the file stops at line {len(lines)} without a closing line or licence, so it may be "
+            f"cut off; {_WAY_OUT}"
+        )
+    tail = sum(len(line.strip()) for line in lines.raw[last.stop :]) if last else 0
+    if last and foreign < min(tail / 2, _MAX_TAIL_CHARS):
+        return [Span(last.stop, len(lines), "licence")]
+    return []
 
 
 def _check_plausible(lines: Lines, body: str, start: int, stop: int, file_chars: int) -> None:

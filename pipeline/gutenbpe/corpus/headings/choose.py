@@ -1,6 +1,7 @@
 """Choosing, among a book's kinds of heading, the one that a reader would count."""
 
 from bisect import bisect_left
+from statistics import median
 from typing import NamedTuple
 
 from gutenbpe.corpus.headings.layout import Heading, Layout
@@ -84,7 +85,7 @@ def _divide_parts(layout: Layout, titles: list[Heading], parts: list[Heading]) -
 
 def _uneven(layout: Layout, families: list[list[Heading]]) -> list[Heading]:
     """As a last resort, chapters that fill little of the book, if they are not a mere list."""
-    full = [f for f in families if len(f) > 1 and min(layout.sizes(f)) > _LEAST_FRONT_PROSE]
+    full = [f for f in families if len(f) > 1 and median(layout.sizes(f)[:-1]) > 1000]
     return max(full, key=len, default=[])
 
 

@@ -10,6 +10,7 @@ from gutenbpe.corpus.headings.numbers import LAST, chinese, fold, numeral, spell
 
 # A family is the kind of division, then whatever tells its headings from similar ones.
 Family = tuple[str, str]
+_Parsed = tuple[Family, int, str, str]  # then the number, its spelling, and the words after it
 CHAPTER, UNIT, NUMERAL, PART = "chapter", "unit", "numeral", "part"
 
 _KEYWORDS: dict[str, Family] = {
@@ -44,17 +45,25 @@ _CHINESE = re.compile(r"第([〇○零一二三四五六七八九十百千\d]{1,
 def find_numbered(layout: Layout) -> dict[Family, list[Heading]]:
     families: dict[Family, list[Heading]] = defaultdict(list)
     for index, paragraph in _candidates(layout):
-        line = layout.lines[index]
-        plain = line if line[0].isalnum() else _LEAD.sub("", line, count=1)
-        found = _with_keyword(plain, paragraph)
-        if found is None and index == paragraph.start:
-            found = _without_keyword(plain, layout, paragraph)
-        if found:
+        found = _parse(layout, index, paragraph)
+        if found and not _in_list(layout, index, paragraph, found[0]):
             family, number, label, rest = found
             if number == LAST:
                 number = families[family][-1].number + 1 if families[family] else 1
-            families[family].append(Heading(index, line, number, label, rest))
+            families[family].append(Heading(index, layout.lines[index], number, label, rest))
     return families
+
+
+def _parse(layout: Layout, index: int, paragraph: Paragraph) -> _Parsed | None:
+    line = layout.lines[index][:MAX_HEADING_CHARS]
+    plain = line if line[0].isalnum() else _LEAD.sub("", line, count=1)
+    return _with_keyword(plain, paragraph) or _without_keyword(plain, layout, paragraph)
+
+
+def _in_list(layout: Layout, index: int, paragraph: Paragraph, family: Family) -> bool:
+    """Whether a line of the same form touches this one: no chapter is that short."""
+    beside = (at for at in (index - 1, index + 1) if paragraph.start <= at < paragraph.stop)
+    return any((found := _parse(layout, at, paragraph)) and found[0] == family for at in beside)
 
 
 def _candidates(layout: Layout) -> Iterator[tuple[int, Paragraph]]:
@@ -71,7 +80,7 @@ def _candidates(layout: Layout) -> Iterator[tuple[int, Paragraph]]:
             yield index, paragraphs[bisect_right(starts, index) - 1]
 
 
-def _with_keyword(line: str, paragraph: Paragraph) -> tuple[Family, int, str, str] | None:
+def _with_keyword(line: str, paragraph: Paragraph) -> _Parsed | None:
     """Such as "CHAPTER IV", "Book the First", "THIRD ACT", "Erstes Kapitel" or "第三回"."""
     if found := _CHINESE.fullmatch(line):
         return (CHAPTER, "chinese"), chinese(found[1]), found[1], found[2] or ""
@@ -79,7 +88,8 @@ def _with_keyword(line: str, paragraph: Paragraph) -> tuple[Family, int, str, st
     if parsed is None or line[0].islower():
         return None
     family, number, label, rest = parsed
-    if rest[:1] in ("'", "’") or (rest.lstrip(" ,;")[:1].islower() and "contin" not in rest):
+    goes_on = rest.lstrip(" ,;")[:1].islower() and "contin" not in rest and line[:4] != "CHAP"
+    if goes_on or rest[:1] in ("'", "’"):
         return None  # a sentence: "Chapter 3 shows that ..."
     runs_on = len(line) > 55 and paragraph.stop - paragraph.start > 3 and not line.isupper()
     if runs_on and family[0] != CHAPTER:
@@ -87,7 +97,7 @@ def _with_keyword(line: str, paragraph: Paragraph) -> tuple[Family, int, str, st
     return family, number, label, rest.strip(" .:-—–_*=]")
 
 
-def _keyword_then_number(line: str) -> tuple[Family, int, str, str] | None:
+def _keyword_then_number(line: str) -> _Parsed | None:
     found = _KEYWORD_FIRST.match(line)
     family = _KEYWORDS.get(fold(found[1]).replace(" ", "")) if found else None
     if not found or not family:
@@ -102,7 +112,7 @@ def _keyword_then_number(line: str) -> tuple[Family, int, str, str] | None:
     return None
 
 
-def _number_then_keyword(line: str) -> tuple[Family, int, str, str] | None:
+def _number_then_keyword(line: str) -> _Parsed | None:
     if len(line) > 60:
         return None
     line = line[4:] if line[:4] in ("THE ", "The ") else line
@@ -116,9 +126,7 @@ def _number_then_keyword(line: str) -> tuple[Family, int, str, str] | None:
     return None if re.match(r" \w", rest) else (family, number, line[:end], rest)
 
 
-def _without_keyword(
-    line: str, layout: Layout, paragraph: Paragraph
-) -> tuple[Family, int, str, str] | None:
+def _without_keyword(line: str, layout: Layout, paragraph: Paragraph) -> _Parsed | None:
     """Such as "IV", "[ 4 ]", "FOUR" or "IV. The Title"."""
     if found := _BARE.fullmatch(line):
         number = numeral(found[2])

@@ -16,6 +16,7 @@ _COUNTING = (
     "huitieme neuvieme dixieme onzieme douzieme treizieme quatorzieme quinzieme seizieme",
     "primer@ segund@ tercer@ cuart@ quint@ sext@ septim@ octav@ noven@ decim@ undecim@ duodecim@",
     "prim@/primeir@ second@ terz@/terceir@ quart@ quint@ sest@ settim@/setim@ ottav@/oitav@ non@",
+    "primus secundus tertius quartus quintus",
     "erste# zweite# dritte# vierte# funfte# sechste# siebente#/siebte# achte# neunte# zehnte# "
     "elfte# zwolfte# dreizehnte# vierzehnte# funfzehnte# sechzehnte# siebzehnte# achtzehnte# "
     "neunzehnte#",

@@ -22,9 +22,7 @@ class _Path(NamedTuple):
 def real_headings(layout: Layout, family: list[Heading], *, worded: bool) -> list[Heading]:
     """The headings that count up through the book; none if too few do."""
     headings = _without_continuations(layout, _without_lists(layout, family))
-    sizes = layout.sizes(headings)
-    least = _weighted_median(sizes) / 30
-    scores = [1.0 if worded or size > least else 0.01 for size in sizes]  # a list's item is tiny
+    scores = [1.0] * len(headings) if worded else _numeral_scores(layout, headings)
     chosen = _with_misprints(headings, _best_sequence(headings, scores, worded))
     steps = [after.number - before.number for before, after in pairwise(chosen)]
     return chosen if steps.count(1) >= (0.4 if worded else 0.6) * len(steps) else []
@@ -74,6 +72,16 @@ def _without_continuations(layout: Layout, headings: list[Heading]) -> list[Head
         if not continues:
             kept.append(heading)
     return kept
+
+
+def _numeral_scores(layout: Layout, headings: list[Heading]) -> list[float]:
+    """A numbered list looks like chapters, but each item is tiny, or the last after a tiny one."""
+    sizes = layout.sizes(headings)
+    least = _weighted_median(sizes) / 30
+    return [
+        0.01 if size < least else 0.5 if before < least else 1.0
+        for before, size in pairwise([least, *sizes])
+    ]
 
 
 def _best_sequence(headings: list[Heading], scores: list[float], worded: bool) -> list[int]:

@@ -17,6 +17,9 @@ _CONTENTS = re.compile(
 )
 _PICTURES = re.compile(r"[_ ]*(?:list of |full-page )*(?:illustrations|plates|maps)\W*$", re.I)
 _ENDS_SPEECH = tuple(stop + quote for stop in ".,?!" for quote in '”"')
+_PREFACE = re.compile(
+    r"[_ ]*(?:the |author\Ws )?(?:pr[eé]face|foreword|prologue)\b\D*(?:\d{4}|$)", re.I
+)
 _NUMBERING = re.compile(r"^(?:(?i:chapter) )?(?:\d+|[IVXLC]+)(?:[.:)—–-]+\s*|\s{2,})")
 _PAGE = re.compile(r"(?:(?:\s\s|\. ?\.|\t)\s*(?:[\d–-]+|[ivxlc]+)\.?|\[\d+\])$")
 # The apparatus around a book, and the names of parts, are not its chapters.
@@ -51,14 +54,16 @@ def _contents_stop(layout: Layout, label: int) -> int:
     seen: set[str] = set()
     prose = 0
     for at in range(label, len(paragraphs)):
-        start, stop, _ = paragraph = paragraphs[at]
-        if stop - paragraphs[label].start > _MAX_CONTENTS_LINES:
+        paragraph = paragraphs[at]
+        if paragraph.stop - paragraphs[label].start > _MAX_CONTENTS_LINES:
             return at
         if layout.is_short(paragraph) and title_key(layout.text(paragraph)) in seen:
             following = paragraphs[at + 1 : at + 3]
             if any(title_key(layout.lines[p.start][:200]) not in seen for p in following):
                 return at
         prose = prose + 1 if is_prose(layout, paragraph) else 0
+        if prose and _PREFACE.match(layout.lines[paragraphs[at - 1].start]):
+            return at - 1
         if prose == 3:
             return at - 2
         seen.update(key for key in _entries(layout, paragraph) if not _is_filler(key))

@@ -1,0 +1,86 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+PIP := "$(BIN)/python" -m pip install --quiet --disable-pip-version-check
+BUILD := $(PIP) --no-build-isolation --config-settings=build-dir=build/core
+CORE_SOURCES := pipeline/native $(wildcard pipeline/native/*)
+FUZZ_SECONDS ?= 60
+
+export PATH := $(BIN):$(PATH)
+ifneq ($(wildcard ../shared/gutenberg),)
+export GUTENBERG_MIRROR ?= $(abspath ../shared/gutenberg)
+endif
+
+.PHONY: run sample setup test sanitize fuzz bench bench-scale
+.NOTPARALLEL:
+
+# The download stage leaves .gutenbpe/unreachable only when no source answered at all.
+run: setup
+	@rm -f .gutenbpe/unreachable
+	@if "$(BIN)/dvc" repro; then cat reports/metrics.json; \
+	elif test -f .gutenbpe/unreachable; then $(MAKE) --no-print-directory sample; \
+	else exit 1; fi
+
+sample: setup
+	@echo "No source of books can be reached. Running the bundled sample book instead."
+	test -f sample-workspace/dvc.yaml || gutenbpe init sample-workspace --sample
+	cd sample-workspace && gutenbpe init --upgrade && dvc repro && cat reports/metrics.json
+	@echo "These figures are the SAMPLE book's, in sample-workspace/. They are not Sherlock Holmes's."
+	@echo "For those, connect to the internet or set GUTENBERG_MIRROR, and run make run again."
+
+setup: .venv/built
+	@test -e .git || grep -qs no_scm .dvc/config.local || "$(BIN)/dvc" config --local core.no_scm true
+
+test: setup .venv/test-tools
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+	"$(BIN)/pytest" -n 2 --dist loadfile
+
+# The core's tests under AddressSanitizer and UBSan. Needs Linux and GCC.
+sanitize: setup .venv/test-tools
+	"$(BIN)/cmake" -S pipeline/native -B build/sanitize -G Ninja -DGUTENBPE_SANITIZE=ON \
+	  -DCMAKE_CXX_COMPILER=g++ -DPython_EXECUTABLE="$(BIN)/python" \
+	  -Dnanobind_DIR="$$(python -m nanobind --cmake_dir)"
+	"$(BIN)/cmake" --build build/sanitize
+	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
+	  ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc \
+	  GUTENBPE_TEST_CORE="$$(ls build/sanitize/_native*.so)" pytest -n 2 --capture=sys tests/bpe
+
+# Each target runs for FUZZ_SECONDS, and leaves an input that fails in build/fuzz/. Needs Clang.
+fuzz: setup
+	$(PIP) atheris==3.0.0
+	mkdir -p build/fuzz/core
+	clang++ -std=c++20 -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
+	  -Ipipeline/native -o build/fuzz/fuzz-core fuzz/core.cpp \
+	  $(filter-out %/module.cpp,$(wildcard pipeline/native/*.cpp))
+	cd build/fuzz && ./fuzz-core core -max_len=600 -len_control=0 -timeout=10 \
+	  -dict=../../fuzz/core.dict -max_total_time=$(FUZZ_SECONDS)
+	cd build/fuzz && for target in books tokenizers; do \
+	  python ../../fuzz/readers.py $$target -timeout=10 -max_total_time=$(FUZZ_SECONDS) || exit 1; done
+
+bench: setup .venv/peers
+	"$(BIN)/python" -m benchmarks.peers
+	"$(BIN)/python" -m benchmarks.pipeline
+
+bench-scale: setup
+	"$(BIN)/python" -m benchmarks.scale
+
+.venv/requirements: requirements/run.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'
+	test -x "$(BIN)/pip" || $(PYTHON) -m venv .venv
+	$(PIP) -r $<
+	touch $@
+
+.venv/built: .venv/requirements pyproject.toml $(CORE_SOURCES)
+	$(BUILD) --no-deps --editable .
+	touch $@
+
+# The tests load our exports in two releases of tokenizers, so the second has a folder of its own.
+.venv/test-tools: requirements/test.txt .venv/requirements
+	$(PIP) -r $<
+	$(PIP) --no-deps --upgrade --target .venv/tokenizers-1 tokenizers==1.0.0
+	touch $@
+
+.venv/peers: pyproject.toml .venv/requirements
+	$(BUILD) --constraint requirements/run.txt --editable ".[bench]"
+	touch $@

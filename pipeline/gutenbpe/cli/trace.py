@@ -57,7 +57,7 @@ def command(
 
 
 def _place_lines(place: "Place") -> Iterator[str]:
-    yield f"token    {place.id} {_quoted(place.text)}, at position {place.position} of {place.split}"
+    yield f"token    {place.id} {_quoted(place.text)}, at {place.position} in {place.split}"
     if place.separator:
         yield "         a separator, which no source holds; the document before it ends here:"
     if place.ebook is not None:

@@ -26,7 +26,7 @@ class Status(StrEnum):
     UNCHECKED = "unchecked"
     """It can only be checked against other links, and one of those is broken."""
     FAILED = "failed"
-    """A stage of the rebuild stopped with an error."""
+    """Deriving it again stopped with an error."""
 
     @property
     def is_broken(self) -> bool:

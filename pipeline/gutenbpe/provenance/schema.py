@@ -1,5 +1,6 @@
 """Reading a provenance file, which may come from anyone."""
 
+import json
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -30,4 +31,8 @@ def read_provenance(path: Path) -> Provenance:
         if len(reason) > _LONGEST_REASON:  # it quotes the value, which may be most of the file
             reason = f"{reason[: _LONGEST_REASON // 2]}…{reason[-_LONGEST_REASON // 2 :]}"
         raise GutenbpeError(f"{path} breaks its schema at {error.json_path}: {reason}")
+    try:
+        json.dumps(provenance, ensure_ascii=False, allow_nan=False).encode()
+    except ValueError as error:  # Python's parser lets NaN and lone surrogates through
+        raise GutenbpeError(f"{path} is not valid JSON: {error}") from None
     return provenance

@@ -164,16 +164,26 @@ def _check_provenance(
             derived = stage.build_provenance(
                 ws, claim.params, lambda path: hashes.get(path) or sha256_file(path)
             )
-        except (GutenbpeError, OSError) as error:
-            return replace(link, status=Status.CHANGED, detail=str(error))
+        except Exception as error:
+            return replace(link, status=Status.CHANGED, detail=_underivable(error))
         if detail := disagreement(claim, derived):
             return replace(link, status=Status.CHANGED, detail=detail)
         if same_params and derived["software"] == claim.provenance["software"]:
             return link
-    if (attested := _attested_sha256(ws)) not in (None, claim.sha256):
+    if (attested := _attested_sha256(ws)) is None:
+        detail = f"neither intact files nor {ws.relative(ws.intoto)} can confirm it"
+        return replace(link, status=Status.UNCHECKED, detail=detail)
+    if attested != claim.sha256:
         detail = f"{ws.relative(ws.intoto)} gives it another hash"
         return replace(link, status=Status.CHANGED, expected=attested, detail=detail)
     return link
+
+
+def _underivable(error: Exception) -> str:
+    """A file forged together with its hash may hold anything, so any error here is a finding."""
+    if isinstance(error, GutenbpeError | OSError):
+        return str(error)
+    return f"the files that it is derived from are not as the pipeline writes them: {error!r}"
 
 
 def disagreement(claim: Claim, derived: Provenance) -> str | None:
@@ -204,8 +214,8 @@ def check_page(ws: Workspace, claim: Claim, source: Workspace | None) -> Link:
 
     try:
         derived = build_page(source, claim.params) if source and ws.page.is_file() else None
-    except (GutenbpeError, OSError) as error:
-        return Link("page", ws.relative(ws.page), Status.FAILED, detail=str(error))
+    except Exception as error:
+        return Link("page", ws.relative(ws.page), Status.FAILED, detail=_underivable(error))
     link = _check_derived("page", ws, ws.page, derived)
     release = claim.provenance["software"]["gutenbpe"]
     if link.status is Status.CHANGED and release != __version__:

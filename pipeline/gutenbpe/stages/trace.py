@@ -110,8 +110,8 @@ class _Tracer:
                 while cursor < position:
                     count = min(BLOCK_TOKENS, position - cursor)
                     ids = self._known(read_range(file, path, layout, cursor, count), path)
-                    offset, newlines = (self._sizes[ids].sum(axis=0) + (offset, newlines)).tolist()
-                    cursor += count
+                    size, breaks = self._sizes[ids].sum(axis=0).tolist()
+                    cursor, offset, newlines = cursor + count, offset + size, newlines + breaks
                 (token_id,) = self._known(read_range(file, path, layout, position, 1), path)
                 yield self._place(split, position, int(token_id), entry, offset, newlines)
 

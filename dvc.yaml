@@ -102,7 +102,7 @@ stages:
     deps: [books.jsonl, data/raw, data/clean, data/records, data/files, data/splits, data/bpe.json, data/training.json,
            data/tokens, data/export, data/baselines, data/sweep.json, reports/metrics.json, reports/report.json,
            reports/sweep.json, reports/plots,
-           pipeline/gutenbpe/stages/provenance.py, pipeline/gutenbpe/bpe/patterns.py,
+           pipeline/gutenbpe/stages/provenance.py, pipeline/gutenbpe/bpe/limits.py, pipeline/gutenbpe/bpe/patterns.py,
            pipeline/gutenbpe/provenance/intoto.py, pipeline/gutenbpe/provenance/record.py,
            pipeline/gutenbpe/stages/chain.py, *common, *params, *workspace, *version, *index, *folders, *pins]
     outs: [reports/provenance.json: {cache: false}, reports/provenance.intoto.json: {cache: false}]

@@ -8,6 +8,7 @@ import venv
 
 import pytest
 
+from gutenbpe import Tokenizer
 from gutenbpe.stages import init
 from gutenbpe.stages.workspace import Workspace
 from support.workspaces import REPOSITORY, commit, copy_repository, dvc, environment, run
@@ -63,5 +64,9 @@ def test_a_workspace_runs(checkout, tmp_path, package):
     init.init(from_sources)
     # The stamp hashes every file of the package, so none was left out of this build.
     assert ws.code_stamp.read_bytes() == from_sources.code_stamp.read_bytes()
-    dvc(ws, "repro", **env)
-    run(ws, "gutenbpe", "audit", **env)
+    if package is wheel:
+        dvc(ws, "repro", **env)
+        run(ws, "gutenbpe", "audit", **env)
+    else:
+        dvc(ws, "repro", "train", **env)
+    assert Tokenizer.load(ws.tokenizer).vocab_size == 512

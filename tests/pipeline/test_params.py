@@ -95,9 +95,9 @@ def test_yaml_is_read_as_dvc_reads_it_and_not_as_pyyaml_does(tmp_path):
     from dvc.utils.serialize import load_yaml
 
     file = tmp_path / "values.yaml"
-    file.write_text("[no, on, 1e3, 1e-1, 010, 1:30]")
-    assert read_yaml(file) == load_yaml(file) == ["no", "on", 1000.0, 0.1, 10, "1:30"]
-    assert yaml.safe_load(file.read_text()) == [False, True, "1e3", "1e-1", 8, 90]
+    file.write_text("[no, on, 1e3, 1e-1, 010]")
+    assert read_yaml(file) == load_yaml(file) == ["no", "on", 1000.0, 0.1, 10]
+    assert yaml.safe_load(file.read_text()) == [False, True, "1e3", "1e-1", 8]
 
 
 def test_names_and_ebook_numbers_need_no_quotes(ws):

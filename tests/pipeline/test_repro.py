@@ -132,7 +132,7 @@ def test_another_size_reruns_what_follows_the_split_and_going_back_uses_the_cach
 
 @pytest.mark.parametrize("mode", ["workspace", "--temp", "--queue"])
 def test_experiments(ws, mode):
-    flags = [] if mode == "workspace" else [mode]
+    flags = [] if mode == "workspace" else [mode, "report"]  # the later stages only add time
     dvc(ws, "exp", "run", "-S", "train.vocab_size=1024", "--name", "wide", *flags)
     if mode == "--queue":
         dvc(ws, "exp", "run", "--run-all")

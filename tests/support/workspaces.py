@@ -26,7 +26,7 @@ def environment(**overrides):
     """This interpreter's commands, a mirror with no books, and none of the user's settings."""
     scratch = Path(_scratch().name)
     (scratch / "empty-mirror").mkdir(exist_ok=True)
-    own = ("GIT_", "DVC_", "GUTENBPE_")
+    own = ("GIT_", "DVC_", "GUTENBPE_", "PYTHONDONTWRITEBYTECODE")
     env = {key: value for key, value in os.environ.items() if not key.startswith(own)}
     env |= {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",

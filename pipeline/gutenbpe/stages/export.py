@@ -5,12 +5,14 @@ import sys
 from gutenbpe.bpe import formats
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.stages.params import Params
-from gutenbpe.stages.workspace import Workspace, keep_only
+from gutenbpe.stages.workspace import Workspace, hold_open, keep_only
 
 
 def run(ws: Workspace, params: Params) -> None:
     model = formats.load(ws.tokenizer)
     keep_only(ws.export_dir, ())
+    if not params.export.formats:
+        hold_open(ws.export_dir)
     for name in params.export.formats:
         try:
             saved = formats.save(model, ws.export_dir / formats.export_name(name), name)

@@ -78,12 +78,12 @@ def _documents(
                 text = body[section.start : section.end].encode()
                 yield _Placed(split, str(ebook), name, section.line, [text])
     for position, entry in enumerate(params.files):
+        named = not (ws.root / entry.path).is_dir()
         for source, document in files.read_checked(ws, entry, position):
             if isinstance(rule, Names):
                 split = _split_named(rule, source, entry.path)
                 yield _Placed(split, source, "", document.line, document.blocks, document.is_record)
             else:
-                named = document.file == ws.root / entry.path
                 yield from _deal_document(source, document, params.split.by, rule, named=named)
     if isinstance(rule, Names):
         _check_names(rule, found, left_out, several_books=len(ebooks) > 1)

@@ -40,7 +40,8 @@ def run(ws: Workspace, params: Params) -> None:
             advance(1)
     if failures:
         raise GutenbpeError("\n".join(failures))
-    hold_open(ws.files_dir)
+    for folder in [ws.files_dir] if books else [ws.files_dir, ws.clean_dir, ws.records_dir]:
+        hold_open(folder)
 
 
 def clean(book: Book, raw: bytes, credits: str) -> Cleaned:

@@ -74,7 +74,7 @@ def _expect(wanted: str, holds: Callable[[Any], object]) -> Check:
 
 def _whole(least: int, most: int = 2**63 - 1) -> Check:
     return All(
-        _expect("a whole number, written out in digits", lambda value: type(value) is int),
+        _expect("a whole number, in digits and without quotes", lambda value: type(value) is int),
         _expect(f"at least {least}", lambda value: value >= least),
         _expect(f"at most {most}", lambda value: value <= most),
     )
@@ -227,7 +227,7 @@ _SHA256 = _matching("a SHA-256 in quotes: 64 characters of 0-9 and a-f", "[0-9a-
 _SIZE = _whole(-(2**63), MAX_VOCAB_SIZE)  # _sizes_fit knows the least
 _EBOOK_KEY = All(_name, _matching("keyed by ebook number", "0|[1-9][0-9]*"))
 _BASELINE_KEY = _matching(
-    "keyed by names that are text: letters, digits, - and _", r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
+    "keyed by names that are text: letters, digits, -, _ and .", r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
 )
 
 _BOOK = _section(
@@ -238,7 +238,7 @@ _BOOK = _section(
         "body_sha256": _SHA256,
         "retrieved": _date,
     },
-    dict.fromkeys(("title", "author", "language"), lambda value: value and _name(value)),
+    dict.fromkeys(("title", "author", "language"), lambda v: None if v is None else _name(v)),
 )
 _SPLIT = _section(
     {"by": _one_of("name", "section", "book"), **dict.fromkeys(SPLITS, lambda share: share)},

@@ -122,7 +122,9 @@ class Workspace:
 
 def hold_open(folder: Path) -> None:
     """Make sure of a folder that holds one file for each item of a list, which may be empty."""
-    write_bytes(folder / PLACEHOLDER, b"DVC can depend only on a folder that exists.\n")
+    write_bytes(
+        folder / PLACEHOLDER, b"DVC needs this folder to exist, and warns if it is empty.\n"
+    )
 
 
 def keep_only(folder: Path, wanted: Iterable[Path]) -> None:

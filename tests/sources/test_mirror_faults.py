@@ -116,6 +116,14 @@ def test_retry_after_is_honoured(ws, server, monkeypatch, code, as_date):
     assert server.requests[1].time - start >= 1
 
 
+def test_a_mirror_that_never_answers_is_soon_unreachable(ws, server, monkeypatch):
+    break_mirror(server, monkeypatch, faults.silence)
+    pin(ws, 11)
+    with pytest.raises(GutenbpeError, match="no source can be reached"):
+        run(ws)
+    assert ws.unreachable.exists() and len(server.requests) <= 2
+
+
 def test_a_mirror_that_keeps_failing_is_left_alone(ws, server):
     for ebook in range(1, 41):
         server.fail(path_of(ebook), faults.status(503))

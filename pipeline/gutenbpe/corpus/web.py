@@ -38,6 +38,10 @@ class _TryAgain(MirrorError):
     """A failure that may pass."""
 
 
+class _Stalled(_TryAgain):
+    """The slowest way to fail, so a mirror that has never answered gets just two of these."""
+
+
 class _GiveUp(MirrorError):
     """A failure after which the mirror is left alone for the rest of the run."""
 
@@ -73,6 +77,8 @@ class WebMirror:
                 self._given_up = str(error)
                 raise
             except _TryAgain as error:
+                if attempt and isinstance(error, _Stalled) and not self.reached:
+                    self._given_up = f"{error}, and has never answered"
                 failure = f"{error} ({ATTEMPTS} attempts)"
             else:
                 self._failures = 0
@@ -139,7 +145,7 @@ class WebMirror:
         """Failing to connect to a mirror that never has answered is final, so offline is quick."""
         cause = error.args[0] if isinstance(error, OSError) and error.args else error
         if isinstance(cause, ReadTimeoutError):
-            return _TryAgain(f"it stalled for {STALL_SECONDS:g} s")
+            return _Stalled(f"it stalled for {STALL_SECONDS:g} s")
         if isinstance(cause, ProtocolError):
             return _TryAgain("the connection broke before the reply was complete")
         reason = f"cannot connect: {_root_cause(error)}"

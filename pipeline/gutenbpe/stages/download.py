@@ -11,7 +11,7 @@ from gutenbpe.corpus.store import Store
 from gutenbpe.corpus.strip import strip_book
 from gutenbpe.stages.params import Book, Params
 from gutenbpe.stages.pins import all_books
-from gutenbpe.stages.workspace import Workspace
+from gutenbpe.stages.workspace import Workspace, hold_open, keep_only
 
 
 @dataclass(frozen=True)
@@ -28,9 +28,9 @@ def run(ws: Workspace, params: Params) -> None:
     """
     ws.unreachable.unlink(missing_ok=True)
     books = all_books(ws, params)
-    ws.raw_dir.mkdir(parents=True, exist_ok=True)
-    for leftover in set(ws.raw_dir.glob("*.txt")) - {ws.raw(book.ebook) for book in books}:
-        leftover.unlink()
+    keep_only(ws.raw_dir, (ws.raw(book.ebook) for book in books))
+    if not books:
+        hold_open(ws.raw_dir)
     missing = [book for book in books if not _restore(ws, book, book.source_sha256)]
     if not missing:
         return

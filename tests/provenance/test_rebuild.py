@@ -144,7 +144,11 @@ def sample(tmp_path_factory):
 
 
 def test_the_sample_needs_only_its_provenance(sample, alone, audit):
-    assert audit(*alone(sample)) == {}
+    options = alone(sample)
+    assert audit(*options) == {}
+    resaved = json.dumps(json.loads(sample.provenance.read_bytes()), sort_keys=True, indent=4)
+    Path("given.json").write_bytes(resaved.replace("\n", "\r\n").encode("utf-8-sig"))
+    assert audit(*options) == {}
 
 
 def test_false_params_in_a_lone_provenance_are_caught(sample, alone, audit):

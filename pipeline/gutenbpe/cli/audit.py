@@ -86,6 +86,6 @@ def _verdict(broken: list[Link], total: int) -> str:
 
 
 def _success(links: list[Link], rebuild: bool) -> str:
-    tokenizer = next(link for link in links if link.stage == "train")
+    tokenizer = next(link for link in links if Path(link.path) == Workspace(Path()).tokenizer)
     verb = "rebuilt from the sources" if rebuild else "intact"
     return f"The chain is {verb}. {tokenizer.path} has SHA-256 {tokenizer.found}"

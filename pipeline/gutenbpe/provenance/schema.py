@@ -26,7 +26,9 @@ def read_provenance(path: Path) -> Provenance:
     if not isinstance(provenance, dict) or "version" not in provenance:
         raise GutenbpeError(f"{path} is not a provenance file; give a reports/provenance.json")
     check_version(provenance.get("version"), VERSION, str(path))
-    for error in Draft202012Validator(schema()).iter_errors(provenance):
+    published = schema()
+    validator = Draft202012Validator(_inlined(published, published["$defs"]))
+    for error in validator.iter_errors(provenance):
         reason = error.message
         if len(reason) > _LONGEST_REASON:  # it quotes the value, which may be most of the file
             reason = f"{reason[: _LONGEST_REASON // 2]}…{reason[-_LONGEST_REASON // 2 :]}"
@@ -36,3 +38,12 @@ def read_provenance(path: Path) -> Provenance:
     except ValueError as error:  # Python's parser lets NaN and lone surrogates through
         raise GutenbpeError(f"{path} is not valid JSON: {error}") from None
     return provenance
+
+
+def _inlined(part: Any, definitions: dict[str, Any]) -> Any:
+    """The same schema without references, which the validator would look up for every hash."""
+    if not isinstance(part, dict):
+        return part
+    if "$ref" in part:
+        return _inlined(definitions[part["$ref"].removeprefix("#/$defs/")], definitions)
+    return {key: _inlined(value, definitions) for key, value in part.items()}

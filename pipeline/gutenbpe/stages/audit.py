@@ -169,7 +169,10 @@ def _check_provenance(
         if detail := disagreement(claim, derived):
             return replace(link, status=Status.CHANGED, detail=detail)
         if same_params and derived["software"] == claim.provenance["software"]:
-            return link
+            if sha256_bytes(json_bytes(derived)) == claim.sha256:
+                return link
+            detail = "its values are right, but its spacing or line endings have been altered"
+            return replace(link, status=Status.CHANGED, detail=detail)
     if (attested := _attested_sha256(ws)) is None:
         detail = f"neither intact files nor {ws.relative(ws.intoto)} can confirm it"
         return replace(link, status=Status.UNCHECKED, detail=detail)
@@ -188,11 +191,8 @@ def _underivable(error: Exception) -> str:
 
 def disagreement(claim: Claim, derived: Provenance) -> str | None:
     """How a provenance differs from one derived again, perhaps by another release."""
-    derived = derived | {"software": claim.provenance["software"]}
-    if sha256_bytes(json_bytes(derived)) == claim.sha256:
-        return None
-    return describe_differences(claim.provenance, derived) or (
-        "its values are right, but its spacing, line endings or order of keys have been altered"
+    return describe_differences(
+        claim.provenance, derived | {"software": claim.provenance["software"]}
     )
 
 

@@ -70,7 +70,8 @@ def trace_token(ws: Workspace, token_id: int, limit: int) -> Token:
         )
     merges = dict(zip(model.merge_ids, enumerate(model.merges), strict=True))
     tree = merge_tree(token_id, tracer.tokens, merges)
-    counts, places = {}, []
+    counts = {}
+    places: list[Place] = []
     for split in SPLITS:
         counts[split], first = occurrences(token_blocks(_built(ws.tokens(split))), token_id, limit)
         places += tracer.places(split, first)

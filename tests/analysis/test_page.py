@@ -84,7 +84,7 @@ def test_one_held_out_passage_is_coloured_at_each_size(browser, holmes):
 def test_tokens_can_be_searched_and_ordered(browser, holmes):
     longest = [token.replace(" ", "␣") for token in read_json(holmes.report)["longest_tokens"]]
     with opened(browser, holmes) as page:
-        assert [column(page, number)[0] for number in (1, 2, 3, 5)] == [
+        assert [column(page, number)[0] for number in (1, 2, 6, 5)] == [
             *("256", "␣t", "␣ + t", "10,557")
         ]
         page.click("#more")
@@ -92,7 +92,7 @@ def test_tokens_can_be_searched_and_ordered(browser, holmes):
         page.click("[data-order=longest]")
         assert column(page, 2)[:20] == longest
         page.click("[data-order=rarest]")
-        uses = [int(text.replace(",", "")) for text in column(page, 6)]
+        uses = [int(text.replace(",", "")) for text in column(page, 3)]
         assert uses == sorted(uses) and uses[0] < 100 < uses[-1]
         page.fill("#search", "holmes")
         assert column(page, 2) == ["␣Holmes"]

@@ -62,7 +62,7 @@ MEASURES = (
     Measure(
         "bytes_per_token",
         "Bytes per token",
-        "Compression. It never falls with a merge, so alone it always says “bigger”.",
+        "Compression. No merge lowers it, so it always says “bigger”.",
     ),
     Measure(
         "tokens_per_word",

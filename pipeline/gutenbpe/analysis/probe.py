@@ -113,7 +113,7 @@ def fit(
 def bits(model: Transformer, ids: NDArray[Any]) -> float:
     """The cost of coding the whole of `ids`, each window of CONTEXT tokens on its own."""
     with torch.inference_mode():
-        batches = _windows(ids).to(model.tokens.device).split(BATCH)
+        batches = torch.split(_windows(ids).to(model.tokens.device), BATCH)
         return math.fsum(float(model.nats(batch)) for batch in batches) / math.log(2)
 
 
@@ -125,4 +125,4 @@ def _windows(ids: NDArray[Any]) -> Tensor:
 
 def _shuffled_batches(ids: NDArray[Any], random: np.random.Generator) -> Iterator[Tensor]:
     windows = _windows(np.roll(ids, random.integers(CONTEXT)))  # other cuts in every pass
-    yield from windows[torch.from_numpy(random.permutation(len(windows)))].split(BATCH)
+    yield from torch.split(windows[torch.from_numpy(random.permutation(len(windows)))], BATCH)

@@ -4,10 +4,12 @@ import sys
 from typing import Any
 
 import pandas as pd
+import torch
 
 from gutenbpe.analysis import probe
 from gutenbpe.analysis.measures import HELD_OUT, encode_documents, token_lengths
 from gutenbpe.bpe.codec import Codec
+from gutenbpe.bpe.engine import thread_count
 from gutenbpe.common.files import write_json
 from gutenbpe.common.progress import progress
 from gutenbpe.stages import scoring
@@ -19,6 +21,7 @@ SCORED_BYTES = 100_000
 
 
 def run(ws: Workspace, params: Params, item: str) -> None:
+    torch.set_num_threads(min(torch.get_num_threads(), thread_count(None)))
     size, seeds = int(item), params.probe.seeds
     model = train_split(ws, params, size).model
     codec = Codec(model)

@@ -44,13 +44,15 @@ def run(ws: Workspace, params: Params) -> None:
 def _measure_prefixes(
     ws: Workspace, largest: Model, sizes: list[int], texts: Texts
 ) -> dict[int, dict[str, Any]]:
-    counts = scoring.encode_and_count(ws, largest)
+    model, counts = largest, scoring.encode_and_count(ws, largest)
     by_size = {}
-    for size in sizes:
-        model = largest.truncate(min(size, largest.vocab_size))
-        folded = {split: fold_counts(row, largest, model) for split, row in counts.items()}
-        by_size[size] = measure(model, folded, texts)
-    return by_size
+    for size in reversed(sizes):
+        if size < model.vocab_size:
+            smaller = model.truncate(size)
+            counts = {split: fold_counts(row, model, smaller) for split, row in counts.items()}
+            model = smaller
+        by_size[size] = measure(model, counts, texts)
+    return {size: by_size[size] for size in sizes}
 
 
 def _read_baseline(ws: Workspace, name: str) -> dict[str, Any]:

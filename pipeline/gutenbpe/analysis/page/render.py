@@ -30,7 +30,11 @@ def render_page(
 ) -> bytes:
     """The page, from the contents of the three reports, and a passage cut at each size."""
     environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        optimized=False,  # it would cost more than it saves in one rendering
     )
     environment.filters["commas"] = "{:,}".format
     environment.filters["visible"] = lambda text: text.translate(_CONTROL_PICTURES)

@@ -31,9 +31,13 @@ function token(id) {
 
 function row(id) {
   const [left, right] = data.merges[id - 256];
-  const figures = [data.lengths[id], data.mergeCounts[id - 256], data.counts[id]];
-  const cells = [[id], [token(id)], [token(left), " + ", token(right)]];
-  cells.push(...figures.map((figure) => [figure.toLocaleString("en")]));
+  const figures = [data.counts[id], data.lengths[id], data.mergeCounts[id - 256]];
+  const cells = [
+    [id],
+    [token(id)],
+    ...figures.map((figure) => [figure.toLocaleString("en")]),
+    [token(left), " + ", token(right)],
+  ];
   const tr = document.createElement("tr");
   for (const content of cells) tr.insertCell().append(...content);
   return tr;

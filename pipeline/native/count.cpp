@@ -1,33 +1,25 @@
 #include "count.hpp"
 
-#include <atomic>
-
 namespace gutenbpe {
-
-// Tables hash differently, or pouring one into another would pile its chunks up in one place.
-Counter::Counter() : slots_(size_t{1} << 12) {
-    static std::atomic<u64> made = 0;
-    seed_ = ++made * kMix2;
-}
 
 void Counter::add(const Chunks& chunks) {
     make_room(chunks.count);
-    // First ask for every slot, then use them: the cache misses overlap.
+    // Three passes, each asking for the memory of the next, so that the cache misses overlap.
     Key keys[Chunks::kRoom];
-    Slot* homes[Chunks::kRoom];
+    u32 found[Chunks::kRoom];
     const size_t count = chunks.count;
-    Slot* const slots = slots_.begin();
-    const u64 seed = seed_;
-    const int shift = shift_;
+    const u32* const slots = slots_.begin();
+    Entry* const entries = entries_.begin();
+    Key::for_each(chunks, [&, shift = shift_](size_t i, Key key) {
+        keys[i] = key;
+        __builtin_prefetch(slots + (found[i] = u32(key.hash() >> shift)));
+    });
+    for (size_t i = 0; i < count; ++i) __builtin_prefetch(entries + (found[i] = slots[found[i]]));
     for (size_t i = 0; i < count; ++i) {
-        const Key key = keys[i] = Key::of(chunks, i);
-        __builtin_prefetch(homes[i] = slots + (key.hash(seed) >> shift));
-    }
-    for (size_t i = 0; i < count; ++i) {
-        Slot* slot = homes[i];
-        if ((slot->key.low ^ keys[i].low) | (slot->key.high ^ keys[i].high)) [[unlikely]]
-            slot = &find_or_insert(keys[i], chunks[i]);
-        ++slot->count;
+        Entry* entry = entries + found[i];
+        if (entry->key != keys[i]) [[unlikely]]
+            entry = &find_or_insert(keys[i], chunks[i]);
+        ++entry->count;
     }
 }
 
@@ -38,45 +30,44 @@ void Counter::add(Bytes chunk, u64 count) {
 
 void Counter::add(const Counter& other) {
     if (&other == this) throw BadInput("a counter cannot be added to itself");
-    for (size_t i = 0; i < other.slots_.size(); ++i) {
-        if (i + 32 < other.slots_.size()) __builtin_prefetch(&slots_[home(other.slots_[i + 32].key)]);
-        if (const Slot& slot = other.slots_[i]; slot.key.high) add(other.chunk_of(slot), slot.count);
+    for (size_t i = 1; i < other.used_; ++i) {
+        if (i + 16 < other.used_) {
+            __builtin_prefetch(&slots_[home(other.entries_[i + 16].key)]);
+            __builtin_prefetch(&entries_[slots_[home(other.entries_[i + 8].key)]]);
+        }
+        add(other.chunk_of(other.entries_[i]), other.entries_[i].count);
     }
 }
 
-Counter::Slot& Counter::find_or_insert(Key key, Bytes chunk) {
-    for (size_t index = home(key);; index = (index + 1) & (slots_.size() - 1)) {
-        Slot& slot = slots_[index];
-        if (!slot.key.high) {
-            if (key.is_long()) {
-                // Offset 0 stays unused, so a stored long key never equals one being looked up.
-                if (long_chunks_.empty()) long_chunks_.push_back(0);
-                key.high += long_chunks_.size();
-                long_chunks_.insert(long_chunks_.end(), chunk.begin(), chunk.end());
-            }
-            slot.key = key;
-            ++size_;
-            return slot;
-        }
-        if (slot.key.low != key.low) continue;
-        if (!key.is_long() ? slot.key.high == key.high
-                           : slot.key.is_long() && std::ranges::equal(chunk_of(slot), chunk))
-            return slot;
+Counter::Entry& Counter::find_or_insert(Key key, Bytes chunk) {
+    size_t index = home(key);
+    for (; slots_[index]; index = (index + 1) & (slots_.size() - 1)) {
+        Entry& entry = entries_[slots_[index]];
+        if (entry.key.low != key.low) continue;
+        if (key.is_long() ? entry.key.is_long() && std::ranges::equal(chunk_of(entry), chunk)
+                          : entry.key == key)
+            return entry;
     }
+    if (key.is_long()) {
+        key.high += long_chunks_.size();
+        long_chunks_.insert(long_chunks_.end(), chunk.begin(), chunk.end());
+    }
+    slots_[index] = u32(used_);
+    return entries_[used_++] = {key, 0};
 }
 
 void Counter::make_room(size_t more) {
-    if ((size_ + more) * 8 <= slots_.size() * 5) return;
-    const int doublings = slots_.size() < 1 << 17 ? 3 : 1;
-    const Pages<Slot> old = std::exchange(slots_, Pages<Slot>(slots_.size() << doublings));
-    shift_ -= doublings;
-    for (const Slot& slot : old) {
-        if (!slot.key.high) continue;
-        // Of two rivals the more frequent gets the nearer slot: a second probe is a missed branch.
-        Slot moving = slot;
-        for (size_t index = home(slot.key); moving.key.high; index = (index + 1) & (slots_.size() - 1))
-            if (!slots_[index].key.high || slots_[index].count < moving.count)
-                std::swap(moving, slots_[index]);
+    if (used_ + more <= entries_.size()) return;
+    if (shift_ == 32)
+        throw BadInput("there are more than 2^31 distinct chunks; train on less text");
+    shift_ = std::min(shift_ - 1, 64 - 17);
+    slots_ = Pages<u32>(size_t{1} << (64 - shift_));
+    const Pages<Entry> old = std::exchange(entries_, Pages<Entry>(slots_.size() / 2));
+    for (u32 i = 1; i < used_; ++i) {
+        if (i + 16 < used_) __builtin_prefetch(&slots_[home(old[i + 16].key)]);
+        size_t index = home((entries_[i] = old[i]).key);
+        while (slots_[index]) index = (index + 1) & (slots_.size() - 1);
+        slots_[index] = i;
     }
 }
 
@@ -84,7 +75,8 @@ std::vector<u8> Counter::dump() const {
     std::vector<u8> out;
     for_each([&](Bytes chunk, u64 count) {
         const u64 head[] = {count, chunk.size()};
-        out.insert(out.end(), reinterpret_cast<const u8*>(head), reinterpret_cast<const u8*>(head) + 12);
+        out.insert(out.end(), reinterpret_cast<const u8*>(head),
+                   reinterpret_cast<const u8*>(head) + 12);
         out.insert(out.end(), chunk.begin(), chunk.end());
     });
     return out;

@@ -1,4 +1,7 @@
 // How often each distinct chunk occurs. Each thread fills its own Counter.
+//
+// Entries lie in order of first appearance, behind a hash table of their numbers. So the frequent
+// chunks, which come early, share cache lines and pages, and get the first choice of slots.
 #pragma once
 
 #include <vector>
@@ -9,17 +12,14 @@ namespace gutenbpe {
 
 class Counter {
   public:
-    Counter();
-
     void add(const Chunks& chunks);
     void add(Bytes chunk, u64 count);
     void add(const Counter& other);
-    size_t size() const { return size_; }
+    size_t size() const { return used_ - 1; }
 
-    // Calls visit(Bytes, count) for each chunk, in no particular order.
+    // Calls visit(Bytes, count) for each chunk.
     void for_each(auto&& visit) const {
-        for (const Slot& slot : slots_)
-            if (slot.key.high) visit(chunk_of(slot), slot.count);
+        for (size_t i = 1; i < used_; ++i) visit(chunk_of(entries_[i]), entries_[i].count);
     }
 
     // For travel between machines: a count (8 bytes), a size (4) and the bytes of each chunk.
@@ -27,27 +27,30 @@ class Counter {
     void add_dump(Bytes dump);
 
   private:
-    struct Slot {
+    struct Entry {
         Key key;  // a long chunk's also has its offset in long_chunks_, in `high`
         u64 count;
     };
 
-    Bytes chunk_of(const Slot& slot) const {
-        if (!slot.key.is_long()) return {reinterpret_cast<const u8*>(&slot.key), slot.key.size()};
-        return {long_chunks_.data() + (slot.key.high - Key::kLong), slot.key.size()};
+    Bytes chunk_of(const Entry& entry) const {
+        if (!entry.key.is_long())
+            return {reinterpret_cast<const u8*>(&entry.key), entry.key.size()};
+        return {long_chunks_.data() + (entry.key.high - Key::kLong), entry.key.size()};
     }
     size_t home(Key key) const {
         key.high = std::min(key.high, Key::kLong);
-        return key.hash(seed_) >> shift_;
+        return key.hash() >> shift_;
     }
-    Slot& find_or_insert(Key key, Bytes chunk);
+    Entry& find_or_insert(Key key, Bytes chunk);
     void make_room(size_t more);
 
-    Pages<Slot> slots_;  // open addressing, linear probing
-    std::vector<u8> long_chunks_;
-    size_t size_ = 0;
-    int shift_ = 52;
-    u64 seed_;
+    Pages<u32> slots_{
+        1 << 12};  // linear probing; 0 is empty, and names an entry that nothing equals
+    Pages<Entry> entries_{1 << 11};
+    size_t used_ = 1;
+    int shift_ = 64 - 12;
+    // Offset 0 stays unused, so a stored long key never equals one that is being looked up.
+    std::vector<u8> long_chunks_ = std::vector<u8>(1);
 };
 
 }  // namespace gutenbpe

@@ -13,7 +13,8 @@ class Decoder {
     // An empty token is known, and decodes to nothing.
     void add(u32 id, Bytes token) {
         if (id >= entries_.size()) entries_.resize(size_t{id} + 1);
-        if (bytes_.size() + token.size() >= kNone) throw BadInput("the tokens take more than 4 GiB");
+        if (bytes_.size() + token.size() >= kNone)
+            throw BadInput("the tokens take more than 4 GiB");
         entries_[id] = {u32(bytes_.size() - kStride), u32(token.size())};
         bytes_.insert(bytes_.end() - kStride, token.begin(), token.end());
     }
@@ -39,7 +40,8 @@ class Decoder {
         for (const Id id : ids) {
             const auto [offset, size] = entry(id);
             const size_t room = end - out;
-            if (size <= kStride && room >= kStride) [[likely]] std::memcpy(out, bytes + offset, kStride);
+            if (size <= kStride && room >= kStride) [[likely]]
+                std::memcpy(out, bytes + offset, kStride);
             else if (size <= room) std::memcpy(out, bytes + offset, size);
             else throw BadInput("the ids changed while they were being decoded");
             out += size;
@@ -54,7 +56,8 @@ class Decoder {
 
     template <class Id>
     Entry entry(Id id) const {
-        if (u64(id) >= entries_.size() || entries_[id].offset == kNone) [[unlikely]] refuse(std::to_string(id));
+        if (u64(id) >= entries_.size() || entries_[id].offset == kNone) [[unlikely]]
+            refuse(std::to_string(id));
         return entries_[id];
     }
 

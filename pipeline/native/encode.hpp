@@ -20,13 +20,17 @@ class Encoder {
     // The room that `encode` needs for so many bytes of text.
     static size_t room_for(size_t bytes) { return bytes + Cache::kLanes; }
 
-    // The cache to use for so many more bytes. It starts small, for tokenizers that see little text.
+    // The cache to use for so many more bytes. It starts small, for tokenizers that see little
+    // text.
     std::shared_ptr<Cache> cache_for(size_t bytes) {
-        constexpr int kSmall = 14, kLarge = 20;
+        constexpr int kSmall = 15, kMedium = 19, kLarge = 21;
         const std::lock_guard lock(mutex_);
-        const bool much_text = bytes > size_t{8} << kSmall;
-        if (!cache_ || cache_->is_full() || (much_text && cache_->bits() == kSmall))
-            cache_ = std::make_shared<Cache>(cache_ || much_text ? kLarge : kSmall);
+        const bool full = cache_ && cache_->is_full();
+        const int bits = cache_ ? cache_->bits() : 0;
+        const int wanted = full          ? (bits == kSmall ? kMedium : kLarge)
+                           : bytes >> 17 ? kMedium
+                                         : kSmall;
+        if (full || bits < wanted) cache_ = std::make_shared<Cache>(wanted);
         return cache_;
     }
 
@@ -40,18 +44,21 @@ class Encoder {
 
   private:
     Id* encode(const Chunks& chunks, Cache& cache, Id* out) const {
-        // First ask for every slot, then use them: the cache misses overlap.
+        // Three passes, each asking for the memory of the next, so that the cache misses overlap.
         Key keys[Chunks::kRoom];
-        const typename Cache::Slot* homes[Chunks::kRoom];
+        u32 found[Chunks::kRoom];
         const size_t count = chunks.count;
+        const auto table = cache.table();
+        Key::for_each(chunks, [&](size_t i, Key key) {
+            keys[i] = key;
+            __builtin_prefetch(table.slots + (found[i] = table.home(key)));
+        });
+        for (size_t i = 0; i < count; ++i)
+            __builtin_prefetch(table.entries + (found[i] = table.at(found[i])));
         for (size_t i = 0; i < count; ++i) {
-            const Key key = keys[i] = Key::of(chunks, i);
-            __builtin_prefetch(homes[i] = cache.home(key));
-        }
-        for (size_t i = 0; i < count; ++i) {
-            const auto* slot = homes[i];
-            if (size_t ids; slot->holds(keys[i]) && (ids = slot->inline_count())) [[likely]] {
-                std::memcpy(out, slot->lanes, sizeof slot->lanes);  // all the ids in one store
+            const auto& entry = table.entries[found[i]];
+            if (const size_t ids = entry.inline_count(); entry.key == keys[i] && ids) [[likely]] {
+                std::memcpy(out, entry.lanes, sizeof entry.lanes);  // all the ids in one store
                 out += ids;
             } else {
                 out += encode_slowly(keys[i], chunks[i], cache, out);
@@ -60,7 +67,8 @@ class Encoder {
         return out;
     }
 
-    __attribute__((noinline)) size_t encode_slowly(Key key, Bytes chunk, Cache& cache, Id* out) const {
+    __attribute__((noinline)) size_t encode_slowly(Key key, Bytes chunk, Cache& cache,
+                                                   Id* out) const {
         if (const size_t count = cache.find(key, chunk, out)) return count;
         u32 few[Merger::kShort];
         std::vector<u32> many(chunk.size() > Merger::kShort ? chunk.size() : 0);

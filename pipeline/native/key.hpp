@@ -10,24 +10,35 @@ struct Key {
     static constexpr u64 kLong = u64{0xFF} << 56;
 
     // Up to 15 bytes, zeros, and the size in the last byte. A longer chunk has its hash and size
-    // in `low`, and kLong in `high`. `high` is never 0, so that marks an empty slot.
+    // in `low`, and kLong in `high`. `high` is never 0, so no chunk has the zero key.
     u64 low, high;
 
     bool is_long() const { return high >= kLong; }
     size_t size() const { return is_long() ? u32(low) : high >> 56; }
-    u64 hash(u64 seed = 0) const { return (low ^ seed ^ high * kMix2) * kMix; }  // use the top bits
+    u64 hash() const { return low * kMix + high * kMix2; }  // use the top bits
+    bool operator==(const Key& other) const { return !((low ^ other.low) | (high ^ other.high)); }
 
-    static Key of(Bytes chunk) {
+    __attribute__((noinline)) static Key of(Bytes chunk) {
         if (chunk.size() > kInline) return of_long(chunk);
         u8 padded[16] = {};
         std::memcpy(padded, chunk.data(), chunk.size());
         return of_padded(padded, chunk.size());
     }
 
-    static Key of(const Chunks& chunks, size_t i) {
-        const Bytes chunk = chunks[i];
-        if (chunk.size() > kInline || chunks.readable_end - chunk.data() < 16) [[unlikely]] return of(chunk);
-        return of_padded(chunk.data(), chunk.size());
+    // Calls visit(i, key) for each chunk.
+    static void for_each(const Chunks& chunks, auto&& visit) {
+        const u8* const text = chunks.text;
+        const size_t count = chunks.count;
+        // At the very end of the text, loading 16 bytes would read past it.
+        const size_t loadable =
+            size_t(chunks.readable_end - text) >= chunks.bytes() + 16 ? kInline : 0;
+        for (size_t i = 0, start = 0; i < count; ++i) {
+            const size_t end = chunks.bounds[i + 1], size = end - start;
+            if (size <= loadable) [[likely]]
+                visit(i, of_padded(text + start, size));
+            else visit(i, of({text + start, size}));
+            start = end;
+        }
     }
 
   private:

@@ -37,7 +37,8 @@ inline u64 with_contractions(u64 starts, u64 apostrophes, const u8* block) {
     for (u64 rest = starts & apostrophes; rest; rest &= rest - 1) {
         const u8* at = block + std::countr_zero(rest);
         const u64 bit = rest & -rest;
-        if (const int size = contraction<P>(at, at + 3)) starts = (starts & ~(bit << 1)) | bit << size;
+        if (const int size = contraction<P>(at, at + 3))
+            starts = (starts & ~(bit << 1)) | bit << size;
     }
     return starts;
 }

@@ -6,43 +6,52 @@
 
 namespace gutenbpe {
 
-Merger::Merger(std::span<const u32> byte_ids, std::span<const u32> pairs, std::span<const u32> merge_ids)
+Merger::Merger(std::span<const u32> byte_ids, std::span<const u32> pairs,
+               std::span<const u32> merge_ids)
     : merge_ids_(merge_ids.begin(), merge_ids.end()), byte_pair_ranks_(1 << 16) {
     if (byte_ids.size() != 256 || pairs.size() != 2 * merge_ids.size() || merge_ids.size() >> 24)
         throw BadInput("the bytes, pairs and ids of this tokenizer do not belong together");
     std::ranges::copy(byte_ids, byte_ids_.begin());
     ranks_.reserve(merge_ids.size());
-    for (u32 rank = 0; rank < merge_ids.size(); ++rank) ranks_.insert(pairs[2 * rank], pairs[2 * rank + 1], rank);
+    for (u32 rank = 0; rank < merge_ids.size(); ++rank)
+        ranks_.insert(pairs[2 * rank], pairs[2 * rank + 1], rank);
     for (u32 pair = 0; pair < 1 << 16; ++pair)
         byte_pair_ranks_[pair] = ranks_.find(byte_ids[pair >> 8], byte_ids[pair & 255]);
 }
 
 // Searches all the pairs for each merge, without branches: quadratic, but the fastest for words.
-size_t Merger::merge_short(Bytes chunk, u32* ids) const {
+size_t Merger::merge_short(Bytes chunk, u32* out) const {
     constexpr u32 kAbsent = kNone << 8;
     const u32 size = u32(chunk.size());
-    u32 order[kShort];  // rank << 8 | position, of the pair that starts at each position
-    u8 next[kShort], previous[kShort + 1];
-    for (u32 at = 0; at < size; ++at) {
-        ids[at] = byte_ids_[chunk[at]];
-        order[at] = at + 1 < size ? byte_pair_ranks_[chunk[at] << 8 | chunk[at + 1]] << 8 | at : kNone;
+    // Positions count from 1, with a token that joins nothing at either end.
+    u32 ids[kShort + 2], order[kShort + 4];  // order: rank << 8 | position, of the pair there
+    u8 next[kShort + 2], previous[kShort + 2];
+    for (u32 at = 1; at <= size; ++at) {
+        ids[at] = byte_ids_[chunk[at - 1]];
+        order[at] = byte_pair_ranks_[chunk[at - 1] << 8 | chunk[std::min(at, size - 1)]] << 8 | at;
         next[at] = u8(at + 1);
-        previous[at + 1] = u8(at);
+        previous[at] = u8(at - 1);
     }
+    ids[0] = ids[size + 1] = kNone;
+    std::fill_n(order + size, 4, kNone);
     for (;;) {
         u32 best = kNone;
-        for (u32 at = 0; at < size; ++at) best = std::min(best, order[at]);
+        for (u32 at = 1; at < size; at += 4) {
+            best = std::min(best, std::min(std::min(order[at], order[at + 1]),
+                                           std::min(order[at + 2], order[at + 3])));
+            asm("" : "+r"(best));  // a vector load would stall on the stores just made
+        }
         if (best >= kAbsent) break;
-        const u32 at = best & 255, gone = next[at], after = next[gone];
-        ids[at] = merge_ids_[best >> 8];
+        const u32 at = best & 255, before = previous[at], gone = next[at], after = next[gone];
+        const u32 merged = ids[at] = merge_ids_[best >> 8];
         next[at] = u8(after);
         previous[after] = u8(at);
         order[gone] = kNone;
-        order[at] = after < size ? ranks_.find(ids[at], ids[after]) << 8 | at : kNone;
-        if (at) order[previous[at]] = ranks_.find(ids[previous[at]], ids[at]) << 8 | previous[at];
+        order[at] = ranks_.find(merged, ids[after]) << 8 | at;
+        order[before] = ranks_.find(ids[before], merged) << 8 | before;
     }
     size_t count = 0;
-    for (u32 at = 0; at < size; at = next[at]) ids[count++] = ids[at];
+    for (u32 at = 1; at <= size; at = next[at]) out[count++] = ids[at];
     return count;
 }
 

@@ -11,7 +11,8 @@ namespace gutenbpe {
 class Merger {
   public:
     // Merge i joins pairs[2 * i] and pairs[2 * i + 1] into merge_ids[i].
-    Merger(std::span<const u32> byte_ids, std::span<const u32> pairs, std::span<const u32> merge_ids);
+    Merger(std::span<const u32> byte_ids, std::span<const u32> pairs,
+           std::span<const u32> merge_ids);
 
     // Writes the ids to `out`, which has room for one a byte, and returns how many there are.
     size_t merge(Bytes chunk, u32* out, Poll poll) const {
@@ -21,7 +22,7 @@ class Merger {
     static constexpr size_t kShort = 128;
 
   private:
-    size_t merge_short(Bytes chunk, u32* ids) const;
+    size_t merge_short(Bytes chunk, u32* out) const;
     size_t merge_long(Bytes chunk, u32* ids, Poll poll) const;
 
     std::array<u32, 256> byte_ids_;

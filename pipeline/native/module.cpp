@@ -51,7 +51,8 @@ struct Input {
 
     Input(const Pieces& pieces, const GivenLengths& given) {
         for (const nb::bytes& piece : pieces) bytes += texts.emplace_back(view(piece)).size();
-        if (given) lengths.emplace(static_cast<const u32*>(given->data()), given->size() / sizeof(u32));
+        if (given)
+            lengths.emplace(static_cast<const u32*>(given->data()), given->size() / sizeof(u32));
     }
     Lengths* given() { return lengths ? &*lengths : nullptr; }
 };
@@ -65,7 +66,8 @@ void bind_splitter(nb::module_& module) {
         .value("none", Pattern::none);
     nb::class_<Splitter>(module, "Splitter")
         .def("__init__",
-             [](Splitter* self, Pattern pattern, u32 longest_chunk, std::vector<std::pair<nb::bytes, u32>> tokens) {
+             [](Splitter* self, Pattern pattern, u32 longest_chunk,
+                std::vector<std::pair<nb::bytes, u32>> tokens) {
                  Specials specials;
                  for (const auto& [token, id] : tokens) specials.add(view(token), id);
                  new (self) Splitter{pattern, longest_chunk, std::move(specials)};
@@ -79,7 +81,9 @@ void bind_splitter(nb::module_& module) {
         .def("segments",
              [](const Splitter& self, nb::bytes text) {
                  nb::list found;
-                 self.segments(view(text), [&](Bytes segment) { found.append(to_python(segment)); }, [](u32) {});
+                 self.segments(
+                     view(text), [&](Bytes segment) { found.append(to_python(segment)); },
+                     [](u32) {});
                  return found;
              })
         .def("chunks", [](const Splitter& self, nb::bytes text) {
@@ -97,14 +101,18 @@ void bind_training(nb::module_& module) {
     nb::class_<Counter>(module, "Counter")
         .def(nb::init<>())
         .def("__len__", &Counter::size)
-        .def("add_text",
-             [](Counter& self, const Splitter& splitter, const Pieces& pieces, const GivenLengths& lengths) {
-                 Input input(pieces, lengths);
-                 const ReleaseGilFor work(input.bytes);
-                 for (const Bytes text : input.texts)
-                     splitter.split(text, input.given(), [&](const Chunks& chunks) { self.add(chunks); }, [](u32) {});
-             },
-             "splitter"_a, "pieces"_a, "lengths"_a.none())
+        .def(
+            "add_text",
+            [](Counter& self, const Splitter& splitter, const Pieces& pieces,
+               const GivenLengths& lengths) {
+                Input input(pieces, lengths);
+                const ReleaseGilFor work(input.bytes);
+                for (const Bytes text : input.texts)
+                    splitter.split(
+                        text, input.given(), [&](const Chunks& chunks) { self.add(chunks); },
+                        [](u32) {});
+            },
+            "splitter"_a, "pieces"_a, "lengths"_a.none())
         .def("add_counter", nb::overload_cast<const Counter&>(&Counter::add), without_gil)
         .def("dump", [](const Counter& self) { return to_python(self.dump()); })
         .def("add_dump", [](Counter& self, nb::bytes dump) {
@@ -114,9 +122,11 @@ void bind_training(nb::module_& module) {
         });
     nb::class_<Trainer>(module, "Trainer")
         .def("__init__",
-             [](Trainer* self, Counter& counts, u32 merges, u64 min_frequency, bool greatest_bytes, size_t most_bytes) {
+             [](Trainer* self, Counter& counts, u32 merges, u64 min_frequency, bool greatest_bytes,
+                size_t most_bytes) {
                  const nb::gil_scoped_release released;
-                 new (self) Trainer(counts, {merges, min_frequency, greatest_bytes, most_bytes}, answer_signals);
+                 new (self) Trainer(counts, {merges, min_frequency, greatest_bytes, most_bytes},
+                                    answer_signals);
              })
         .def("advance", &Trainer::advance, without_gil)
         .def("__len__", [](const Trainer& self) { return self.merges().size(); })
@@ -137,7 +147,8 @@ struct PythonEncoder : Encoder<Id> {
     std::vector<nb::object> numbers;
 
     // The ids of all the pieces, and where each piece's end.
-    std::pair<std::unique_ptr<Id[]>, std::vector<size_t>> run(const Splitter& splitter, Input input) {
+    std::pair<std::unique_ptr<Id[]>, std::vector<size_t>> run(const Splitter& splitter,
+                                                              Input input) {
         const ReleaseGilFor work(input.bytes);
         std::unique_ptr<Id[]> ids(new Id[this->room_for(input.bytes)]);
         std::vector<size_t> ends;
@@ -172,21 +183,27 @@ void bind_encoder(nb::module_& module, const char* name) {
              [](Self* self, const Ids& byte_ids, const Ids& pairs, const Ids& merge_ids) {
                  new (self) Self(Merger(byte_ids, pairs, merge_ids), answer_signals);
              })
-        .def("encode",
-             [](Self& self, const Splitter& splitter, const Pieces& pieces, const GivenLengths& lengths) {
-                 auto [ids, ends] = self.run(splitter, Input(pieces, lengths));
-                 const nb::capsule owner(ids.get(), [](void* data) noexcept { delete[] static_cast<Id*>(data); });
-                 const size_t count = ends.empty() ? 0 : ends.back();
-                 return std::pair(nb::ndarray<nb::numpy, Id, nb::ndim<1>>(ids.release(), {count}, owner), ends);
-             },
-             "splitter"_a, "pieces"_a, "lengths"_a.none())
-        .def("encode_to_list",
-             [](Self& self, const Splitter& splitter, nb::bytes text, const GivenLengths& lengths) {
-                 const auto [ids, ends] = self.run(splitter, Input({text}, lengths));
-                 return self.to_list({ids.get(), ends[0]});
-             },
-             "splitter"_a, "text"_a, "lengths"_a.none())
-        .def("to_list", [](Self& self, ArrayIn<Id> ids) { return self.to_list({ids.data(), ids.size()}); });
+        .def(
+            "encode",
+            [](Self& self, const Splitter& splitter, const Pieces& pieces,
+               const GivenLengths& lengths) {
+                auto [ids, ends] = self.run(splitter, Input(pieces, lengths));
+                const nb::capsule owner(
+                    ids.get(), [](void* data) noexcept { delete[] static_cast<Id*>(data); });
+                const size_t count = ends.empty() ? 0 : ends.back();
+                return std::pair(
+                    nb::ndarray<nb::numpy, Id, nb::ndim<1>>(ids.release(), {count}, owner), ends);
+            },
+            "splitter"_a, "pieces"_a, "lengths"_a.none())
+        .def(
+            "encode_to_list",
+            [](Self& self, const Splitter& splitter, nb::bytes text, const GivenLengths& lengths) {
+                const auto [ids, ends] = self.run(splitter, Input({text}, lengths));
+                return self.to_list({ids.get(), ends[0]});
+            },
+            "splitter"_a, "text"_a, "lengths"_a.none())
+        .def("to_list",
+             [](Self& self, ArrayIn<Id> ids) { return self.to_list({ids.data(), ids.size()}); });
 }
 
 template <class Id>
@@ -228,7 +245,8 @@ void bind_decoder(nb::module_& module) {
         .def("__init__",
              [](Decoder* self, nb::dict tokens) {
                  Decoder decoder;
-                 for (const auto [id, token] : tokens) decoder.add(nb::cast<u32>(id), view(nb::cast<nb::bytes>(token)));
+                 for (const auto [id, token] : tokens)
+                     decoder.add(nb::cast<u32>(id), view(nb::cast<nb::bytes>(token)));
                  new (self) Decoder(std::move(decoder));
              })
         .def("decode_list", decode_list)
@@ -243,7 +261,8 @@ NB_MODULE(_native, module) {
     nb::set_leak_warnings(false);  // a tokenizer that is alive at exit is no fault
     nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
         auto raise = [](const char* type, const BadInput& error) {
-            PyErr_SetString(nb::module_::import_("gutenbpe.common.errors").attr(type).ptr(), error.what());
+            PyErr_SetString(nb::module_::import_("gutenbpe.common.errors").attr(type).ptr(),
+                            error.what());
         };
         try {
             std::rethrow_exception(thrown);

@@ -7,38 +7,57 @@
 
 namespace gutenbpe {
 
+// About half of all look-ups fail, which no branch predictor can foresee. So a bucket has two
+// places that are compared without branching, and only the few that overflowed lead on to the next.
 class PairMap {
   public:
     // kNone if the pair is absent.
-    u32 find(u32 a, u32 b) const { return slots_[index_of(a, b)].value; }
+    u32 find(u32 a, u32 b) const {
+        const u64 key = u64{a} << 32 | b;
+        for (size_t index = home(key);; index = after(index)) {
+            const Bucket& bucket = buckets_[index];
+            const u32 value = (bucket.values[0] | -u32(bucket.keys[0] != key)) &
+                              (bucket.values[1] | -u32(bucket.keys[1] != key));
+            if ((value & bucket.overflowed) != kNone) [[likely]]
+                return value;
+        }
+    }
+
+    void prefetch(u32 a, u32 b) const { __builtin_prefetch(&buckets_[home(u64{a} << 32 | b)]); }
 
     void insert(u32 a, u32 b, u32 value) {
         reserve(++size_);
-        slots_[index_of(a, b)] = {a, b, value};
+        place(u64{a} << 32 | b, value);
     }
 
-    // Kept sparse: most look-ups are for absent pairs, and those end at the first empty slot.
     void reserve(size_t size) {
-        if (size * 3 <= slots_.size()) return;
-        const auto old = std::exchange(slots_, std::vector<Slot>(std::bit_ceil(size * 3)));
-        shift_ = std::countl_zero(u64{slots_.size()}) + 1;
-        for (const Slot& slot : old)
-            if (slot.value != kNone) slots_[index_of(slot.a, slot.b)] = slot;
+        if (size <= buckets_.size()) return;
+        const auto old = std::exchange(buckets_, std::vector<Bucket>(std::bit_ceil(size)));
+        shift_ = std::countl_zero(u64{buckets_.size()}) + 1;
+        for (const Bucket& bucket : old)
+            for (u32 i = 0; i < bucket.used; ++i) place(bucket.keys[i], bucket.values[i]);
     }
 
   private:
-    struct Slot {
-        u32 a = 0, b = 0, value = kNone;
+    struct alignas(32) Bucket {
+        u64 keys[2] = {};
+        u32 values[2] = {kNone, kNone};
+        u32 used = 0;
+        u32 overflowed = 0;  // kNone for yes
     };
 
-    size_t index_of(u32 a, u32 b) const {
-        size_t index = (a * kMix2 + b * kMix) >> shift_;
-        while (slots_[index].value != kNone && (slots_[index].a != a || slots_[index].b != b))
-            index = (index + 1) & (slots_.size() - 1);
-        return index;
+    size_t home(u64 key) const { return key * kMix2 >> shift_; }
+    size_t after(size_t index) const { return (index + 1) & (buckets_.size() - 1); }
+
+    void place(u64 key, u32 value) {
+        size_t index = home(key);
+        for (; buckets_[index].used == 2; index = after(index)) buckets_[index].overflowed = kNone;
+        Bucket& bucket = buckets_[index];
+        bucket.keys[bucket.used] = key;
+        bucket.values[bucket.used++] = value;
     }
 
-    std::vector<Slot> slots_ = std::vector<Slot>(16);
+    std::vector<Bucket> buckets_ = std::vector<Bucket>(16);
     size_t size_ = 0;
     int shift_ = 60;
 };

@@ -73,9 +73,11 @@ struct Matcher {
         if (kind == Number) return run(word, Number, 3);
         if (kind == Other) return run(word, Other);
         if (kind == Space)
-            return *at == '\n' || is_blank(*at) ? std::find_if_not(at + 1, end, is_blank) : at + size;
+            return *at == '\n' || is_blank(*at) ? std::find_if_not(at + 1, end, is_blank)
+                                                : at + size;
         return std::find_if_not(word, end, [](u8 byte) {
-            return byte == '_' || (byte < 0x80 && (kClasses[byte] == Letter || kClasses[byte] == Number));
+            return byte == '_' ||
+                   (byte < 0x80 && (kClasses[byte] == Letter || kClasses[byte] == Number));
         });
     }
 

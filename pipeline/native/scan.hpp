@@ -20,7 +20,8 @@ struct Chunks {
     size_t bytes() const { return bounds[count]; }
     bool has_room() const { return count < kGoal && bytes() < 1 << 16; }
     void add(const u8* chunk_end, size_t longest) {
-        if (size_t(chunk_end - text) - bytes() > longest) [[unlikely]] refuse_chunk(longest);
+        if (size_t(chunk_end - text) - bytes() > longest) [[unlikely]]
+            refuse_chunk(longest);
         bounds[++count] = u32(chunk_end - text);
     }
     [[noreturn]] static void refuse_chunk(size_t longest);

@@ -47,7 +47,8 @@ template <Pattern P>
 AVX2 inline u64 classify_wide(const u8* at, const Block& block, u64 wide, Masks& m) {
     m.continuation = block.between(0x80, 0xBF);
     // U+2010 to U+2027, the dashes and curly quotes, need no look-up.
-    const u64 marks = block.equal(0xE2) & Block(at + 1).equal(0x80) & Block(at + 2).between(0x90, 0xA7);
+    const u64 marks =
+        block.equal(0xE2) & Block(at + 1).equal(0x80) & Block(at + 2).between(0x90, 0xA7);
     u64 done = marks | marks << 1 | marks << 2;
     for (u64 leads = wide & ~m.continuation & ~marks; leads; leads &= leads - 1) {
         const int index = std::countr_zero(leads);

@@ -3,7 +3,8 @@
 namespace gutenbpe {
 namespace {
 
-constexpr size_t kLookahead = 8;  // more bytes than a chunk with something visible looks past its end
+constexpr size_t kLookahead =
+    8;  // more bytes than a chunk with something visible looks past its end
 constexpr size_t kQuickSearch = 4096;
 
 bool is_all_space(Bytes chunk) {
@@ -33,19 +34,22 @@ size_t Splitter::settled(Bytes text) const {
     // Under all four patterns, a space after something visible starts a chunk.
     if (pattern != Pattern::none)
         for (size_t at = horizon; at > 0 && at + kQuickSearch > horizon; --at)
-            if (text[at] == ' ' && text[at - 1] > ' ' && text[at - 1] < 0x80 && !special_spans(text, at))
+            if (text[at] == ' ' && text[at - 1] > ' ' && text[at - 1] < 0x80 &&
+                !special_spans(text, at))
                 return at;
     return settled_by_scanning(text, horizon);
 }
 
 bool Splitter::special_spans(Bytes text, size_t position) const {
     for (size_t back = 1; back < specials.longest() && back <= position; ++back)
-        if (specials.match_at(&text[position - back], text.data() + text.size()).size > back) return true;
+        if (specials.match_at(&text[position - back], text.data() + text.size()).size > back)
+            return true;
     return false;
 }
 
 size_t Splitter::settled_by_scanning(Bytes text, size_t horizon) const {
-    const u8 *begin = text.data(), *end = begin + text.size(), *stop = begin + horizon, *cut = begin;
+    const u8 *begin = text.data(), *end = begin + text.size(), *stop = begin + horizon,
+             *cut = begin;
     for (auto match = specials.find(cut, end); match.at <= stop; match = specials.find(cut, end))
         cut = match.at + match.size;
     for (int i = 0; i < 3 && stop > cut && is_continuation(*stop); ++i) --stop;

@@ -25,8 +25,9 @@ void Trainer::lay_out(const Counter& counts, Poll poll) {
         frequencies.push_back(count);
     });
     if (cells >= kNone)
-        throw BadInput("the distinct chunks take more than the limit of 4 GiB; "
-                       "train on less text, or with a pattern that cuts it finer");
+        throw BadInput(
+            "the distinct chunks take more than the limit of 4 GiB; "
+            "train on less text, or with a pattern that cuts it finer");
 
     // A merge turns at most one chunk into a single token. So before each of n merges, one of the
     // n most frequent chunks still holds a pair, and the winner is at least that frequent.
@@ -58,7 +59,8 @@ void Trainer::index_byte_pairs() {
     positions_ = Pages<u32>(3 * cells_.size());
     auto for_each_pair = [&](auto&& visit) {
         for (u32 at = 1; at + 1 < cells_.size(); ++at)
-            if (const u32 a = cells_[at].id, b = cells_[at + 1].id; (a | b) != kNone) visit(a << 8 | b, at);
+            if (const u32 a = cells_[at].id, b = cells_[at + 1].id; (a | b) != kNone)
+                visit(a << 8 | b, at);
     };
     std::vector<Tally> tallies(1 << 16);
     for_each_pair([&](u32 pair, u32 at) {
@@ -77,8 +79,8 @@ size_t Trainer::track(u32 a, u32 b, Tally tally) {
     if (tally.count < floor_) return kUntracked;
     const size_t first = std::exchange(positions_used_, positions_used_ + tally.places);
     pair_index_.insert(a, b, u32(pairs_.size()));
+    push({tally.count, a, b, u32(pairs_.size())});
     pairs_.push_back({tally.count, first, positions_used_});
-    push({tally.count, a, b});
     return first;
 }
 
@@ -89,6 +91,8 @@ bool Trainer::loses(const Candidate& x, const Candidate& y) const {
 }
 
 void Trainer::push(Candidate candidate) {
+    if (candidate.count < floor_) return;
+    if (candidate.count < waiting_.size()) return waiting_[candidate.count].push_back(candidate);
     queue_.push_back(candidate);
     std::ranges::push_heap(queue_, [this](auto& x, auto& y) { return loses(x, y); });
 }
@@ -100,17 +104,27 @@ Trainer::Candidate Trainer::pop() {
     return best;
 }
 
+bool Trainer::refill_queue() {
+    while (queue_.empty() && !waiting_.empty()) {
+        const std::vector<Candidate> next = std::move(waiting_.back());
+        waiting_.pop_back();
+        for (const auto& [stale, a, b, pair] : next) push({pairs_[pair].count, a, b, pair});
+    }
+    return !queue_.empty();
+}
+
 bool Trainer::advance() {
     for (size_t work = 0; work < 1 << 20; work += 32) {
-        if (merges_.size() == options_.merges || queue_.empty()) return false;
-        const auto [count, a, b] = pop();
-        const Pair pair = pairs_[pair_index_.find(a, b)];
+        if (merges_.size() == options_.merges || !refill_queue()) return false;
+        const auto [count, a, b, index] = pop();
+        const Pair pair = pairs_[index];
         if (pair.count != count) {
-            if (pair.count >= floor_) push({pair.count, a, b});
+            push({pair.count, a, b, index});
             continue;
         }
         if ((token_bytes_ += sizes_[a] + sizes_[b]) > options_.most_token_bytes)
-            throw BadInput("by merge " + std::to_string(merges_.size()) + " the tokens take more than the limit of " +
+            throw BadInput("by merge " + std::to_string(merges_.size()) +
+                           " the tokens take more than the limit of " +
                            std::to_string(options_.most_token_bytes >> 20) +
                            " MiB; lower vocab_size, or raise min_frequency");
         const u32 merged = u32(tokens_.size());
@@ -158,6 +172,8 @@ void Trainer::replace(u32 a, u32 b, Pair pair, u32 merged) {
 
 // Moves the tallied counts from the pairs that the merge broke to those that it made.
 void Trainer::update_pairs(u32 a, u32 b, u32 merged) {
+    for (const u32 index : touched_)
+        index % 2 ? pair_index_.prefetch(b, index / 2) : pair_index_.prefetch(index / 2, a);
     for (const u32 index : touched_) {
         Tally& tally = tallies_[index];
         const u32 neighbour = index / 2;
@@ -168,7 +184,8 @@ void Trainer::update_pairs(u32 a, u32 b, u32 merged) {
         tally.places = on_right ? track(merged, neighbour, tally) : track(neighbour, merged, tally);
     }
     for (const auto [index, position] : places_)
-        if (size_t& next = tallies_[index].places; next != kUntracked) positions_[next++] = position;
+        if (size_t& next = tallies_[index].places; next != kUntracked)
+            positions_[next++] = position;
     for (const u32 index : touched_) tallies_[index] = {};
     touched_.clear();
     places_.clear();

@@ -48,6 +48,7 @@ class Trainer {
     struct Candidate {
         u64 count;
         u32 a, b;
+        u32 pair;  // in pairs_
     };
     // What one merge did beside one neighbouring token, on one side.
     struct Tally {
@@ -66,6 +67,7 @@ class Trainer {
     bool loses(const Candidate& x, const Candidate& y) const;
     void push(Candidate candidate);
     Candidate pop();
+    bool refill_queue();
     void replace(u32 a, u32 b, Pair pair, u32 merged);
     void update_pairs(u32 a, u32 b, u32 merged);
 
@@ -81,7 +83,9 @@ class Trainer {
     std::vector<Pair> pairs_;
     Pages<u32> positions_;
     size_t positions_used_ = 0;
+    // Most pairs are rare and never win. They wait, by count, until the heap runs down to them.
     std::vector<Candidate> queue_;
+    std::vector<std::vector<Candidate>> waiting_{2048};
 
     std::vector<Tally> tallies_;
     std::vector<u32> touched_;

@@ -55,7 +55,8 @@ inline Char read_char(const u8* at, const u8* end) {
 
 inline Char read_valid_char(const u8* at, const u8* end) {
     const Char c = read_char(at, end);
-    if (c.size == 0) [[unlikely]] throw InvalidUtf8();
+    if (c.size == 0) [[unlikely]]
+        throw InvalidUtf8();
     return c;
 }
 

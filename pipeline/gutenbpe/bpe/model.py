@@ -1,5 +1,7 @@
 """A tokenizer as checked data: what the trainer makes, the formats store and the codec runs."""
 
+import itertools
+import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -175,18 +177,20 @@ class Model:
             raise GutenbpeError("the 256 bytes need 256 different ids")
         if len(self.merges) != len(self.merge_ids):
             raise GutenbpeError(f"{len(self.merges)} merges have {len(self.merge_ids)} ids")
-        total = 0
-        for rank, ((a, b), token_id) in enumerate(zip(self.merges, self.merge_ids, strict=True)):
-            if type(a) is not int or type(b) is not int:
-                raise GutenbpeError(f"merge {rank} must be two ids, not {[a, b]!r}")
-            if a not in lengths or b not in lengths:
-                raise GutenbpeError(
-                    f"merge {rank} refers ahead, to id {b if a in lengths else a}, "
-                    "which is neither a byte nor made by an earlier merge"
-                )
-            if type(token_id) is not int or not 0 <= token_id < MAX_VOCAB_SIZE:
+        if self.merge_ids != range(256, MAX_VOCAB_SIZE)[: len(self.merges)]:
+            for rank, token_id in enumerate(self.merge_ids):
                 _check_id(token_id, f"merge {rank}")
-            lengths[token_id] = length = lengths[a] + lengths[b]
+        total = 0
+        for rank, (a, b), token_id in zip(itertools.count(), self.merges, self.merge_ids):
+            if type(a) is not int or type(b) is not int:
+                raise GutenbpeError(f"merge {rank} must be two ids, not {reprlib.repr([a, b])}")
+            try:
+                lengths[token_id] = length = lengths[a] + lengths[b]
+            except KeyError as missing:
+                raise GutenbpeError(
+                    f"merge {rank} refers ahead, to id {missing}, "
+                    "which is neither a byte nor made by an earlier merge"
+                ) from None
             total += length
             if total > MAX_VOCAB_BYTES:
                 raise GutenbpeError(

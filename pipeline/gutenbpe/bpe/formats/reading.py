@@ -103,11 +103,12 @@ def brief(value: object) -> str:
 
 
 def id_pairs(merges: list[Any]) -> list[Pair]:
+    """The merges as tuples, in place. The Model checks the ids."""
     for rank, pair in enumerate(merges):
-        is_pair = type(pair) is list and len(pair) == 2
-        if not is_pair or type(pair[0]) is not int or type(pair[1]) is not int:
+        if type(pair) is not list or len(pair) != 2:
             raise GutenbpeError(f"merge {rank} must be two ids, not {brief(pair)}")
-    return list(map(tuple, merges))
+        merges[rank] = tuple(pair)  # one object freed for each made, so the collector stays idle
+    return merges
 
 
 def all_of(kind: type, values: Iterable[object], what: str) -> None:

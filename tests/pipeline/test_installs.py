@@ -14,8 +14,11 @@ from gutenbpe.stages.workspace import Workspace
 from support.workspaces import REPOSITORY, commit, copy_repository, dvc, environment, run
 
 OFFLINE = ("--no-deps", "--no-index", "--no-build-isolation", "--no-cache-dir")
-# Packaging is what is under test, and an unoptimised core builds much sooner.
-QUICK_BUILD = {"SKBUILD_CMAKE_BUILD_TYPE": "None"}
+# Packaging is what is under test, and the core builds much sooner unoptimised and in one piece.
+QUICK_BUILD = {
+    "SKBUILD_CMAKE_BUILD_TYPE": "None",
+    "SKBUILD_CMAKE_DEFINE": "CMAKE_UNITY_BUILD=ON;CMAKE_UNITY_BUILD_BATCH_SIZE=0",
+}
 
 
 @pytest.fixture(scope="module")

@@ -127,6 +127,12 @@ def test_a_baseline_is_followed_and_forgotten(ws):
     assert git(ws, "status", "--porcelain", "reports").stdout == ""
 
 
+def test_a_probe_runs_on_request_and_changes_no_other_output(ws):
+    set_params(ws, {"probe": {"vocab_sizes": [300], "train_bytes": 2000, "seeds": 1}})
+    assert set(stages_run(dvc(ws, "repro"))) == {"probe@300", "provenance"}
+    assert git(ws, "status", "--porcelain", "reports").stdout == "?? reports/probe/\n"
+
+
 def test_export_writes_the_listed_formats_and_names_one_that_cannot_be(ws):
     set_params(ws, {"export.formats": ["minbpe"]})
     build(ws, "export")

@@ -82,10 +82,10 @@ def test_a_fresh_clone_of_this_repository_stays_clean(mirror, tmp_path):
     """Fails when dvc.lock and reports/ were not committed with the code that makes them."""
     if not (REPOSITORY / ".git").exists():
         pytest.skip("this is not a git checkout")
-    git(tmp_path, "clone", "--config", "core.autocrlf=true", REPOSITORY, "clone")
-    clone = Workspace(tmp_path / "clone")
     if git(REPOSITORY, "status", "--porcelain", "pipeline").stdout:
         pytest.skip("pipeline/ has changes that are not committed, so a clone has other code")
+    git(tmp_path, "clone", "--config", "core.autocrlf=true", REPOSITORY, "clone")
+    clone = Workspace(tmp_path / "clone")
     assert "train" in stages_run(dvc(clone, "repro", GUTENBERG_MIRROR=mirror))
     assert changes(clone) == ""
 

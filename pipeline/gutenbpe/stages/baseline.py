@@ -32,7 +32,7 @@ def _load(path: Path) -> Model:
         return formats.load(path)
     except GutenbpeError as error:
         raise GutenbpeError(
-            f"{error}. A baseline takes no options: `gutenbpe convert` makes a file that needs none"
+            f"{error}. If it only lacks a pattern, `gutenbpe convert` can add one"
         ) from None
 
 

@@ -58,4 +58,5 @@ def _training_passes(ws: Workspace, total: int) -> list[list[bytes]]:
     size = ws.split_text("train").stat().st_size
     repeats, rest = divmod(total, size)
     whole = scoring.sample(ws, "train", size) if repeats else []
-    return [whole] * repeats + ([scoring.sample(ws, "train", rest)] if rest else [])
+    part = scoring.sample(ws, "train", rest) if rest else []  # empty if no character fits
+    return [whole] * repeats + ([part] if part else [])

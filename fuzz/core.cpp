@@ -1,0 +1,93 @@
+// libFuzzer target: any bytes through the scanners, the stream cutter, the trainer and the encoder.
+#include <cstdlib>
+#include <optional>
+
+#include "decode.hpp"
+#include "encode.hpp"
+#include "train.hpp"
+
+using namespace gutenbpe;
+
+namespace {
+
+using Parts = std::vector<std::string>;
+
+void require(bool holds) {
+    if (!holds) std::abort();
+}
+
+// The chunks and special tokens, or nothing for invalid UTF-8.
+std::optional<Parts> parts_of(const Splitter& splitter, Bytes text) {
+    Parts parts;
+    auto on_chunks = [&](const Chunks& chunks) {
+        for (size_t i = 0; i < chunks.count; ++i)
+            parts.emplace_back(chunks[i].begin(), chunks[i].end());
+    };
+    try {
+        splitter.split(text, nullptr, on_chunks,
+                       [&](u32 id) { parts.push_back("\xFF" + std::to_string(id)); });
+    } catch (const InvalidUtf8&) {
+        return std::nullopt;
+    }
+    return parts;
+}
+
+void check_cut(const Splitter& splitter, Bytes text, size_t arrived, const Parts& whole) {
+    const std::vector<u8> prefix(text.begin(), text.begin() + arrived);
+    const size_t cut = splitter.settled(prefix);
+    Parts joined = parts_of(splitter, text.first(cut)).value();
+    const Parts rest = parts_of(splitter, text.subspan(cut)).value();
+    joined.insert(joined.end(), rest.begin(), rest.end());
+    require(joined == whole);
+}
+
+void check_round_trip(const Splitter& splitter, Bytes text, bool greatest_bytes) {
+    Counter counts;
+    splitter.split(text, nullptr, [&](const Chunks& chunks) { counts.add(chunks); }, [](u32) {});
+    Trainer trainer(counts, {40, 1, greatest_bytes, 1 << 20}, [] {});
+    while (trainer.advance()) {
+    }
+    std::vector<std::vector<u8>> tokens;
+    std::vector<u32> byte_ids, pairs, merge_ids;
+    for (u32 byte = 0; byte < 256; ++byte) {
+        byte_ids.push_back(byte);
+        tokens.push_back({u8(byte)});
+    }
+    for (const auto& merge : trainer.merges()) {
+        pairs.insert(pairs.end(), {merge.a, merge.b});
+        merge_ids.push_back(u32(tokens.size()));
+        std::vector<u8> token = tokens[merge.a];
+        token.insert(token.end(), tokens[merge.b].begin(), tokens[merge.b].end());
+        tokens.push_back(token);
+    }
+    Encoder<u16> encoder(Merger(byte_ids, pairs, merge_ids), [] {});
+    std::vector<u16> ids(encoder.room_for(text.size()));
+    ids.resize(encoder.encode(splitter, text, nullptr, *encoder.cache_for(0), ids.data()) -
+               ids.data());
+    Decoder decoder;
+    for (u32 id = 0; id < tokens.size(); ++id) decoder.add(id, tokens[id]);
+    std::vector<u8> decoded(decoder.measure<u16>(ids));
+    decoder.decode<u16>(ids, decoded);
+    require(std::ranges::equal(decoded, text));
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const u8* data, size_t size) {
+    if (size < 3) return 0;
+    const Bytes text(data + 2, size - 2);
+    const Splitter plain{Pattern(data[0] % 5), 1 << 20, {}};
+    Splitter splitter = plain;
+    u32 id = 0;
+    for (const std::string_view special : {"<|end|>", "<|end|><|end|>", "> <", "\t\t"})
+        splitter.specials.add({reinterpret_cast<const u8*>(special.data()), special.size()}, id++);
+
+    use_path("portable");
+    const auto whole = parts_of(splitter, text);
+    use_path(available_paths().back());
+    require(parts_of(splitter, text) == whole);
+    if (!whole) return 0;
+    check_cut(splitter, text, text.size() * data[1] / 255, *whole);
+    if (data[1] % 32 == 0) check_round_trip(plain, text, data[0] & 128);
+    return 0;
+}

@@ -1,5 +1,5 @@
-# A stage's deps are its data, then the source files that it imports. A file that several stages
-# share is spelled out once, as `&name path`, and is `*name` from there on.
+# A stage's deps are its data, then the code that it imports. Code that several stages share is
+# spelled out once, as `&name path`, and is `*name` from there on.
 
 stages:
   download:
@@ -7,22 +7,16 @@ stages:
     params: [books]
     deps: [books.jsonl,
            pipeline/gutenbpe/stages/download.py, &common pipeline/gutenbpe/common,
-           &params pipeline/gutenbpe/stages/params.py, &workspace pipeline/gutenbpe/stages/workspace.py,
-           &version pipeline/gutenbpe/__init__.py, &pins pipeline/gutenbpe/stages/pins.py,
-           &credits pipeline/gutenbpe/corpus/credits.py, &decoding pipeline/gutenbpe/corpus/decoding.py,
-           &header pipeline/gutenbpe/corpus/header.py, &licence pipeline/gutenbpe/corpus/licence.py,
-           &lines pipeline/gutenbpe/corpus/lines.py, &markers pipeline/gutenbpe/corpus/markers.py,
-           &mirrors pipeline/gutenbpe/corpus/mirrors.py, &strip pipeline/gutenbpe/corpus/strip.py,
-           pipeline/gutenbpe/corpus/manners.py, pipeline/gutenbpe/corpus/sources.py, pipeline/gutenbpe/corpus/store.py,
-           pipeline/gutenbpe/corpus/web.py]
+           &workspace pipeline/gutenbpe/stages/workspace, &version pipeline/gutenbpe/__init__.py,
+           &books pipeline/gutenbpe/corpus/books, pipeline/gutenbpe/corpus/mirrors]
     outs: [data/raw]
 
   strip:
     cmd: gutenbpe stage strip
     params: [books, strip]
     deps: [data/raw, books.jsonl,
-           pipeline/gutenbpe/stages/strip.py, *common, *params, *workspace, *pins, *credits, *decoding, *header,
-           *licence, *lines, *markers, *mirrors, *strip]
+           pipeline/gutenbpe/stages/strip.py, pipeline/gutenbpe/corpus/mirrors/layout.py, *common, *workspace,
+           *books]
     outs: [data/clean, data/records, data/files/.keep]
 
   files:  # one for each entry, so that DVC watches its path
@@ -30,9 +24,8 @@ stages:
     cmd: gutenbpe stage files ${key}
     params: [files]
     deps: ["${item.file.path}",
-           &files pipeline/gutenbpe/stages/files.py, &folders pipeline/gutenbpe/corpus/folders.py,
-           &textfiles pipeline/gutenbpe/corpus/textfiles.py, &userfiles pipeline/gutenbpe/corpus/userfiles.py, *common,
-           *params, *workspace]
+           &files pipeline/gutenbpe/stages/files.py, &userfiles pipeline/gutenbpe/corpus/userfiles, *common,
+           *workspace]
     outs: ["data/files/${key}.json"]
 
   split:
@@ -40,40 +33,38 @@ stages:
     params: [split, files]
     deps: [data/clean, data/files,
            pipeline/gutenbpe/stages/split.py, &index pipeline/gutenbpe/corpus/index.py,
-           pipeline/gutenbpe/corpus/headings, pipeline/gutenbpe/corpus/passages.py,
-           pipeline/gutenbpe/corpus/sections.py, pipeline/gutenbpe/corpus/splits.py, *common, *params, *workspace,
-           *folders, *textfiles, *userfiles, *files]
+           pipeline/gutenbpe/corpus/passages.py, pipeline/gutenbpe/corpus/sections,
+           pipeline/gutenbpe/corpus/splits.py, *common, *workspace, *userfiles, *files]
     outs: [data/splits, data/baselines/.keep]
 
   train:
     cmd: gutenbpe stage train
     params: [train]
     deps: [data/splits/train.txt, data/splits/train.index.jsonl,
-           &train pipeline/gutenbpe/stages/train.py, &bpe pipeline/gutenbpe/bpe, &native pipeline/native, *common,
-           *params, *workspace, *version, *index]
+           &train pipeline/gutenbpe/stages/train.py, &bpe pipeline/gutenbpe/bpe, &native pipeline/native,
+           *common, *workspace, *index]
     outs: [data/bpe.json, data/training.json]
 
   encode:
     cmd: gutenbpe stage encode
     deps: [data/splits, data/bpe.json,
-           pipeline/gutenbpe/stages/encode.py, *common, *params, *workspace, *version, *index, *bpe, *native]
+           pipeline/gutenbpe/stages/encode.py, *common, *workspace, *index, *bpe, *native]
     outs: [data/tokens]
 
   export:
     cmd: gutenbpe stage export
     params: [export]
     deps: [data/bpe.json,
-           pipeline/gutenbpe/stages/export.py, *common, *params, *workspace, *bpe]
+           pipeline/gutenbpe/stages/export.py, *common, *workspace, *bpe]
     outs: [data/export]
 
   report:
     cmd: gutenbpe stage report
     params: [ngram]
     deps: [data/clean, data/files, data/splits, data/bpe.json, data/training.json, data/tokens,
-           pipeline/gutenbpe/stages/report.py, &exact pipeline/gutenbpe/analysis/exact.py,
-           &measures pipeline/gutenbpe/analysis/measures.py, &ngram pipeline/gutenbpe/analysis/ngram.py,
-           &sample pipeline/gutenbpe/analysis/sample.py, &scoring pipeline/gutenbpe/stages/scoring.py,
-           &overlap pipeline/gutenbpe/analysis/overlap.py, *common, *params, *workspace, *version, *index, *bpe, *native]
+           pipeline/gutenbpe/stages/report.py, &scores pipeline/gutenbpe/analysis/scores,
+           &scoring pipeline/gutenbpe/stages/scoring.py, &overlap pipeline/gutenbpe/analysis/overlap.py,
+           *common, *workspace, *index, *bpe, *native]
     metrics: [reports/metrics.json: {cache: false}]
     outs: [reports/report.json: {cache: false}]
 
@@ -83,8 +74,7 @@ stages:
       cmd: gutenbpe stage baseline "${key}"
       params: [ngram]
       deps: ["${item}", data/splits,
-             pipeline/gutenbpe/stages/baseline.py, *common, *params, *workspace, *version, *index, *bpe, *native,
-             *exact, *measures, *ngram, *sample, *scoring]
+             pipeline/gutenbpe/stages/baseline.py, *common, *workspace, *index, *bpe, *native, *scores, *scoring]
       outs: ["data/baselines/${key}.json"]
 
   sweep:
@@ -92,27 +82,28 @@ stages:
     params: [sweep, ngram, train.pattern, train.special_tokens, train.min_frequency, train.tie_break]
     deps: [data/splits, data/baselines,
            pipeline/gutenbpe/stages/sweep.py, &choice pipeline/gutenbpe/analysis/choice.py,
-           pipeline/gutenbpe/analysis/tables.py, *common, *params, *workspace, *version, *index, *bpe, *native, *exact,
-           *measures, *ngram, *sample, *scoring, *train]
+           pipeline/gutenbpe/analysis/tables.py, *common, *workspace, *index, *bpe, *native, *scores, *scoring,
+           *train]
     outs: [data/sweep.json, reports/sweep.json: {cache: false}, reports/plots: {cache: false}]
 
   provenance:
     cmd: gutenbpe stage provenance
     params: [params.yaml: null]  # all of it, so that no stray key goes unnoticed
-    deps: [books.jsonl, data/raw, data/clean, data/records, data/files, data/splits, data/bpe.json, data/training.json,
-           data/tokens, data/export, data/baselines, data/sweep.json, reports/metrics.json, reports/report.json,
-           reports/sweep.json, reports/plots,
-           pipeline/gutenbpe/stages/provenance.py, pipeline/gutenbpe/bpe/limits.py, pipeline/gutenbpe/bpe/patterns.py,
-           pipeline/gutenbpe/provenance/intoto.py, pipeline/gutenbpe/provenance/record.py,
-           pipeline/gutenbpe/stages/chain.py, *common, *params, *workspace, *version, *index, *folders, *pins]
+    deps: [books.jsonl, data/raw, data/clean, data/records, data/files, data/splits, data/bpe.json,
+           data/training.json, data/tokens, data/export, data/baselines, data/sweep.json, reports/metrics.json,
+           reports/report.json, reports/sweep.json, reports/plots,
+           pipeline/gutenbpe/stages/provenance.py, pipeline/gutenbpe/bpe/limits.py,
+           pipeline/gutenbpe/bpe/patterns.py, pipeline/gutenbpe/provenance/intoto.py,
+           pipeline/gutenbpe/provenance/record.py, pipeline/gutenbpe/stages/chain.py, *common, *workspace,
+           *index, *userfiles, *version]
     outs: [reports/provenance.json: {cache: false}, reports/provenance.intoto.json: {cache: false}]
 
   page:
     cmd: gutenbpe stage page
     deps: [data/splits, data/bpe.json, data/training.json, data/tokens, data/sweep.json, reports/report.json,
            reports/sweep.json, reports/provenance.json,
-           pipeline/gutenbpe/stages/page.py, pipeline/gutenbpe/analysis/page, *common, *params, *workspace, *version,
-           *index, *bpe, *native, *exact, *measures, *ngram, *sample, *scoring, *choice, *overlap]
+           pipeline/gutenbpe/stages/page.py, pipeline/gutenbpe/analysis/page, *common, *workspace, *index, *bpe,
+           *native, *scores, *scoring, *choice, *overlap]
     outs: [reports/index.html]
 
   probe:  # opt-in, and the one output that differs between machines
@@ -122,8 +113,8 @@ stages:
       params: [probe.train_bytes, probe.seeds,
                train.pattern, train.special_tokens, train.min_frequency, train.tie_break]
       deps: [data/splits,
-             pipeline/gutenbpe/stages/probe.py, pipeline/gutenbpe/analysis/probe.py, *common, *params, *workspace,
-             *version, *index, *bpe, *native, *exact, *measures, *ngram, *sample, *scoring, *train]
+             pipeline/gutenbpe/stages/probe.py, pipeline/gutenbpe/analysis/probe.py, *common, *workspace,
+             *index, *bpe, *native, *scores, *scoring, *train]
       metrics: ["reports/probe/${item}.json": {cache: false}]
 
 plots:

@@ -10,6 +10,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -109,7 +110,7 @@ def loader(name: str, s: Setting) -> Work:
 
 def encode(name: str, s: Setting) -> Work:
     """The first pass loads the tokenizer, and later ones keep it."""
-    load, loaded = loader(name, s), []
+    load = cache(loader(name, s))
     import_module("numpy")
     if name == "gigatoken":
         import_module("awkward")  # which it would import on first use
@@ -122,13 +123,7 @@ def encode(name: str, s: Setting) -> Work:
         "tiktoken": lambda tok: tok.encode_ordinary_batch(s.documents(), num_threads=s.threads),
         "tokenizers": lambda tok: [found.ids for found in tok.encode_batch_fast(s.documents())],
     }
-
-    def work() -> Any:
-        if not loaded:
-            loaded.append(load())
-        return calls[name](loaded[0])
-
-    return work
+    return lambda: calls[name](load())
 
 
 def strings(name: str, s: Setting) -> Work:

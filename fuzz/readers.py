@@ -15,8 +15,8 @@ import atheris
 with atheris.instrument_imports(include=["gutenbpe"], enable_loader_override=False):
     from gutenbpe import GutenbpeError, Tokenizer
     from gutenbpe.bpe import formats
+    from gutenbpe.corpus.books.strip import strip_book
     from gutenbpe.corpus.sections import find_sections
-    from gutenbpe.corpus.strip import strip_book
 
     for module in pkgutil.iter_modules(formats.__path__):
         import_module(f"{formats.__name__}.{module.name}")

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gutenbpe.analysis.choice import MEASURES, best_sizes
-from gutenbpe.analysis.measures import (
+from gutenbpe.analysis.scores.measures import (
     count_words,
     encode_documents,
     fold_counts,
@@ -16,7 +16,7 @@ from gutenbpe.analysis.measures import (
     renyi_efficiency,
     token_text,
 )
-from gutenbpe.analysis.sample import read_sample, spread_windows
+from gutenbpe.analysis.scores.sample import read_sample, spread_windows
 from gutenbpe.analysis.tables import csv_bytes
 from gutenbpe.bpe.codec import Codec
 from gutenbpe.bpe.training import train

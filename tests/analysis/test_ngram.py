@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gutenbpe.analysis.exact import sum_log2
-from gutenbpe.analysis.ngram import KneserNey
+from gutenbpe.analysis.scores.exact import sum_log2
+from gutenbpe.analysis.scores.ngram import KneserNey
 from gutenbpe.common.errors import GutenbpeError
 
 

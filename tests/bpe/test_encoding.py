@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support import oracle
-from support.awkward import SPECIALS, awkward_text, broken_up
 
 from gutenbpe import GutenbpeError, Tokenizer
 from gutenbpe.bpe import patterns, training
 from gutenbpe.bpe.codec import Codec
+from support import oracle
+from support.awkward import SPECIALS, awkward_text, broken_up
 
 PATTERNS = [*patterns.BUILT_IN, r"\p{L}+|(?<=!)\d"]
 

@@ -6,12 +6,12 @@ import random
 import pytest
 import regex
 import unicodedata2
-from support import oracle
-from support.awkward import awkward_text
 
 from gutenbpe.bpe.patterns import BUILT_IN
 from gutenbpe.bpe.splitter import Splitter
 from gutenbpe.common.errors import InvalidTextError
+from support import oracle
+from support.awkward import awkward_text
 
 NAMES = ["ascii", "gpt2", "gpt4", "code"]
 CHARACTERS = [chr(code) for code in range(0x110000) if not 0xD800 <= code < 0xE000]

@@ -2,12 +2,12 @@ import hashlib
 import struct
 
 import pytest
-from support import oracle
-from support.awkward import SPECIALS, awkward_text
 
 from gutenbpe import GutenbpeError, Tokenizer
 from gutenbpe.bpe import patterns, training
 from gutenbpe.bpe.core import native
+from support import oracle
+from support.awkward import SPECIALS, awkward_text
 
 CUSTOM = r"(\w)+|(?<=!)\d|\s*"  # has groups, looks behind, skips text and matches the empty string
 

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support.awkward import awkward_text
-from support.workspaces import copy_workspace, dvc, environment, new_workspace, run
 
 from gutenbpe import GutenbpeError
 from gutenbpe.bpe import ray_engine
 from gutenbpe.bpe.splitter import Splitter
+from support.awkward import awkward_text
+from support.workspaces import copy_workspace, dvc, environment, new_workspace, run
 
 # Each node's Python logs the shards that it works on. The first worker to reach a shard of each
 # kind is killed, if the test has asked for that.

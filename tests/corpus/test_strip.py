@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gutenbpe.common.errors import GutenbpeError
-from gutenbpe.corpus import decoding
-from gutenbpe.corpus.header import Header, parse_header
-from gutenbpe.corpus.strip import Dropped, NoMarkersError, strip_book
+from gutenbpe.corpus.books import decoding
+from gutenbpe.corpus.books.header import Header, parse_header
+from gutenbpe.corpus.books.strip import Dropped, NoMarkersError, strip_book
 
 HEAD = """The Project Gutenberg eBook of The Ferry
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pytest
 
 from gutenbpe.cli.main import main
-from gutenbpe.stages import init
+from gutenbpe.stages.commands import init
 from gutenbpe.stages.workspace import Workspace
 from support.workspaces import holmes_workspace
 

@@ -9,7 +9,7 @@ import venv
 import pytest
 
 from gutenbpe import Tokenizer
-from gutenbpe.stages import init
+from gutenbpe.stages.commands import init
 from gutenbpe.stages.workspace import Workspace
 from support.workspaces import REPOSITORY, commit, copy_repository, dvc, environment, run
 

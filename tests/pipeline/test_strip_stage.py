@@ -5,7 +5,7 @@ import pytest
 
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import sha256_bytes, sha256_file
-from gutenbpe.corpus.strip import strip_book
+from gutenbpe.corpus.books.strip import strip_book
 from support.workspaces import build, set_params
 
 SOURCE = "922e2a12ccb43a4c9544c260b2166c6ad2097aeb5957faeee113f173bb857cd0"

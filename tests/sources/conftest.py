@@ -3,7 +3,7 @@ import os
 import pytest
 
 from gutenbpe.cli.main import main
-from gutenbpe.corpus import sources, web
+from gutenbpe.corpus.mirrors import sources, web
 from support.server import Mirror, closed_port
 from support.shelf import empty_workspace
 

@@ -7,9 +7,9 @@ import pytest
 
 from gutenbpe import GutenbpeError
 from gutenbpe.stages import download
-from gutenbpe.stages.params import load_params
-from gutenbpe.stages.pinning import with_books
-from gutenbpe.stages.validation import read_yaml
+from gutenbpe.stages.commands.pinning import with_books
+from gutenbpe.stages.workspace.params import load_params
+from gutenbpe.stages.workspace.validation import read_yaml
 from support import server as faults
 from support.shelf import PARAMS, body_of, book_file, path_of, pin, pinned, sha256, shelf
 from support.workspaces import environment, holmes_workspace

@@ -3,10 +3,10 @@ import threading
 import pytest
 
 from gutenbpe import GutenbpeError
-from gutenbpe.corpus.catalog import CATALOG_PATH, Selection, select_books
-from gutenbpe.corpus.sources import BOOKS_AT_A_TIME
+from gutenbpe.corpus.mirrors.catalog import CATALOG_PATH, Selection, select_books
+from gutenbpe.corpus.mirrors.sources import BOOKS_AT_A_TIME
 from gutenbpe.stages import download
-from gutenbpe.stages.params import load_params
+from gutenbpe.stages.workspace.params import load_params
 from support.shelf import PARAMS, book_file, path_of, pinned, shelf
 
 HEADER = "Text#,Type,Issued,Title,Language,Authors,Subjects,LoCC,Bookshelves\r\n"

@@ -3,10 +3,10 @@ import shutil
 import pytest
 
 from gutenbpe import GutenbpeError
-from gutenbpe.corpus import sources
-from gutenbpe.corpus.mirrors import candidate_paths
+from gutenbpe.corpus.mirrors import sources
+from gutenbpe.corpus.mirrors.layout import candidate_paths
 from gutenbpe.stages import download
-from gutenbpe.stages.params import load_params
+from gutenbpe.stages.workspace.params import load_params
 from support.server import Mirror
 from support.shelf import book_file, path_of, pin, sha256, shelf, write_files
 from support.workspaces import holmes_workspace, set_params

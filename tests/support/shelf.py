@@ -2,9 +2,9 @@
 
 import hashlib
 
-from gutenbpe.stages.params import Book, load_params
-from gutenbpe.stages.pins import all_books, write_pins_file
 from gutenbpe.stages.workspace import Workspace
+from gutenbpe.stages.workspace.params import Book, load_params
+from gutenbpe.stages.workspace.pins import all_books, write_pins_file
 
 PARAMS = """\
 # My corpus.

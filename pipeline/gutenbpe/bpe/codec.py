@@ -136,8 +136,9 @@ class Codec:
             )
         if ids.dtype == np.uint64:
             return decoder.decode_list(ids.tolist())
-        dtype = ids.dtype if ids.dtype in (np.uint16, np.uint32) else np.dtype(np.int64)
-        return decoder.decode_array(np.require(ids, dtype, "CA"))
+        if ids.dtype not in (np.uint16, np.uint32):
+            ids = ids.astype(np.int64, copy=False)
+        return decoder.decode_array(np.require(ids, requirements=["C", "A"]))
 
     @cached_property
     def _with_all_specials(self) -> Splitter:

@@ -15,7 +15,6 @@ from importlib.metadata import version
 from itertools import islice
 from typing import Any, TypeVar
 
-from gutenbpe import __version__
 from gutenbpe.bpe.core import native
 from gutenbpe.bpe.splitter import Batch, Splitter
 from gutenbpe.common.errors import GutenbpeError
@@ -104,7 +103,7 @@ def _shards(batches: Iterator[Batch]) -> Iterator[list[Batch]]:
 
 def _identity(splitter: Splitter) -> str:
     """What must be equal on two machines for them to give the same bytes."""
-    core = f"gutenbpe {__version__} with core {native.SOURCE_SHA256[:12]}"
+    core = f"gutenbpe {version('gutenbpe')} with core {native.SOURCE_SHA256[:12]}"
     return f"{core} and regex {version('regex')}" if splitter.is_custom else core
 
 

@@ -2,8 +2,8 @@
 
 import click
 
-from gutenbpe.corpus.catalog import Selection
-from gutenbpe.stages.add import add_books
+from gutenbpe.corpus.mirrors.catalog import Selection
+from gutenbpe.stages.commands.add import add_books
 from gutenbpe.stages.workspace import Workspace
 
 

@@ -54,14 +54,14 @@ def _workspace(rebuild: bool, provenance: Path | None) -> Workspace:
 
 
 def _links(ws: Workspace, rebuild: bool, provenance: Path | None) -> list[Link]:
-    from gutenbpe.stages.audit import audit, read_claim
+    from gutenbpe.stages.commands.audit import audit, read_claim
 
     claim = read_claim(ws, provenance)
     if isinstance(claim, Link):
         return [claim]
     if not rebuild:
         return audit(ws, claim)
-    from gutenbpe.stages.rebuild import rebuild_claim, rebuild_workspace
+    from gutenbpe.stages.commands.rebuild import rebuild_claim, rebuild_workspace
 
     return rebuild_claim(ws, claim) if provenance else rebuild_workspace(ws, claim)
 

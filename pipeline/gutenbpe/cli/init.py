@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from gutenbpe.stages import init
+from gutenbpe.stages.commands import init
 from gutenbpe.stages.workspace import Workspace
 
 

@@ -5,8 +5,8 @@ import click
 from gutenbpe.cli.strip import book_bytes, credits_option
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import json_bytes
+from gutenbpe.corpus.books.strip import strip_if_marked
 from gutenbpe.corpus.sections import find_sections
-from gutenbpe.corpus.strip import strip_if_marked
 
 
 @click.command("sections")

@@ -8,8 +8,8 @@ import click
 
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import stable_read
-from gutenbpe.corpus.decoding import MAX_BOOK_BYTES
-from gutenbpe.corpus.strip import strip_book
+from gutenbpe.corpus.books.decoding import MAX_BOOK_BYTES
+from gutenbpe.corpus.books.strip import strip_book
 
 credits_option = click.option(
     "--credits",

@@ -8,8 +8,8 @@ import click
 from gutenbpe.bpe.limits import TIE_BREAKS
 from gutenbpe.cli.results import FILE, prints_json
 from gutenbpe.cli.tokenizer_options import Command
-from gutenbpe.stages.params import FilesEntry, TrainParams, load_params, parse_params
 from gutenbpe.stages.workspace import Workspace
+from gutenbpe.stages.workspace.params import FilesEntry, TrainParams, load_params, parse_params
 
 _PATH = click.Path(readable=False, path_type=Path)
 
@@ -46,7 +46,7 @@ def command(
     In a workspace, the options override `train` in params.yaml. With --input, --vocab-size and
     --out are required, and the defaults are the gpt4 pattern, <|endoftext|> and the field `text`.
     """
-    from gutenbpe.stages import direct
+    from gutenbpe.stages.commands import direct
 
     given = {key: value for key, value in options.items() if value not in (None, ())}
     if inputs:

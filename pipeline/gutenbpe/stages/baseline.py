@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from gutenbpe.analysis.measures import measure
+from gutenbpe.analysis.scores.measures import measure
 from gutenbpe.bpe import formats
 from gutenbpe.bpe.model import Model
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import read_json, write_json
 from gutenbpe.stages import scoring
-from gutenbpe.stages.params import Params
 from gutenbpe.stages.workspace import Workspace
+from gutenbpe.stages.workspace.params import Params
 
 
 def run(ws: Workspace, params: Params, item: str) -> None:

@@ -5,13 +5,13 @@ from functools import partial
 
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import sha256_bytes, write_bytes
-from gutenbpe.corpus.mirrors import candidate_paths, source_url
-from gutenbpe.corpus.sources import Search, Sources, fetch_each, list_failures
-from gutenbpe.corpus.store import Store
-from gutenbpe.corpus.strip import strip_book
-from gutenbpe.stages.params import Book, Params
-from gutenbpe.stages.pins import all_books
+from gutenbpe.corpus.books.strip import strip_book
+from gutenbpe.corpus.mirrors.layout import candidate_paths, source_url
+from gutenbpe.corpus.mirrors.sources import Search, Sources, fetch_each, list_failures
+from gutenbpe.corpus.mirrors.store import Store
 from gutenbpe.stages.workspace import Workspace, hold_open, keep_only
+from gutenbpe.stages.workspace.params import Book, Params
+from gutenbpe.stages.workspace.pins import all_books
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from gutenbpe.bpe.codec import Codec
 from gutenbpe.bpe.tokenfiles import choose_dtype, write_tokens
 from gutenbpe.common.files import atomic_write
 from gutenbpe.corpus.index import read_documents
-from gutenbpe.stages.params import Params
 from gutenbpe.stages.workspace import SPLITS, Workspace
+from gutenbpe.stages.workspace.params import Params
 
 
 def run(ws: Workspace, params: Params) -> None:

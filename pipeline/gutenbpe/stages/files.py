@@ -7,8 +7,8 @@ from typing import Any
 from gutenbpe.common.errors import GutenbpeError, check_version
 from gutenbpe.common.files import read_json, sha256_file, write_json
 from gutenbpe.corpus.userfiles import UserDocument, list_files, read_documents
-from gutenbpe.stages.params import FilesEntry, Params
 from gutenbpe.stages.workspace import Workspace
+from gutenbpe.stages.workspace.params import FilesEntry, Params
 
 VERSION = 1
 

@@ -7,15 +7,15 @@ import pandas as pd
 import torch
 
 from gutenbpe.analysis import probe
-from gutenbpe.analysis.measures import HELD_OUT, encode_documents, token_lengths
+from gutenbpe.analysis.scores.measures import HELD_OUT, encode_documents, token_lengths
 from gutenbpe.bpe.codec import Codec
 from gutenbpe.bpe.engine import thread_count
 from gutenbpe.common.files import write_json
 from gutenbpe.common.progress import progress
 from gutenbpe.stages import scoring
-from gutenbpe.stages.params import Params
 from gutenbpe.stages.train import train_split
 from gutenbpe.stages.workspace import Workspace
+from gutenbpe.stages.workspace.params import Params
 
 SCORED_BYTES = 100_000
 

@@ -12,14 +12,14 @@ from gutenbpe import __version__
 from gutenbpe.bpe import patterns
 from gutenbpe.common.errors import GutenbpeError, check_version
 from gutenbpe.common.files import json_bytes, read_json, sha256_bytes, sha256_file, write_bytes
-from gutenbpe.corpus.folders import list_files
 from gutenbpe.corpus.index import read_index
+from gutenbpe.corpus.userfiles.folders import list_files
 from gutenbpe.provenance import intoto
 from gutenbpe.provenance.record import VERSION, Provenance
 from gutenbpe.stages.chain import steps
-from gutenbpe.stages.params import Params
-from gutenbpe.stages.pins import all_books
 from gutenbpe.stages.workspace import SPLITS, Workspace
+from gutenbpe.stages.workspace.params import Params
+from gutenbpe.stages.workspace.pins import all_books
 
 Hasher = Callable[[Path], str]
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from gutenbpe.analysis.measures import HELD_OUT, Counts, Texts, measure, token_text
 from gutenbpe.analysis.overlap import HIGH_OVERLAP, overlap_shares
+from gutenbpe.analysis.scores.measures import HELD_OUT, Counts, Texts, measure, token_text
 from gutenbpe.bpe import formats
 from gutenbpe.bpe.model import Model
 from gutenbpe.bpe.tokenfiles import token_blocks
@@ -16,8 +16,8 @@ from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import read_blocks, sha256_file, write_json
 from gutenbpe.corpus.index import SEPARATOR, Entry
 from gutenbpe.stages import scoring
-from gutenbpe.stages.params import Params
 from gutenbpe.stages.workspace import SPLITS, Workspace
+from gutenbpe.stages.workspace.params import Params
 
 MAX_STORIES = 1000
 OTHER_SOURCES = "(others)"

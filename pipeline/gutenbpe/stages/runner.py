@@ -13,8 +13,8 @@ from importlib import import_module
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import PARTIAL_SUFFIX
 from gutenbpe.stages.code import check_code
-from gutenbpe.stages.params import Params, load_params
 from gutenbpe.stages.workspace import PLACEHOLDER, Workspace, keep_only
+from gutenbpe.stages.workspace.params import Params, load_params
 
 STAGES = (
     *("download", "strip", "files", "split", "train", "encode", "export", "report"),

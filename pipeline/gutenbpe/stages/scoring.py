@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from gutenbpe.analysis.measures import HELD_OUT, Counts, Texts, count_ids, count_words
-from gutenbpe.analysis.sample import Span, read_sample, spread_windows
+from gutenbpe.analysis.scores.measures import HELD_OUT, Counts, Texts, count_ids, count_words
+from gutenbpe.analysis.scores.sample import Span, read_sample, spread_windows
 from gutenbpe.bpe.codec import Codec
 from gutenbpe.bpe.model import Model
 from gutenbpe.common.errors import GutenbpeError, check_version
 from gutenbpe.common.files import read_json, stable_read
 from gutenbpe.corpus.index import Entry, read_documents, read_index
-from gutenbpe.stages.params import Params
 from gutenbpe.stages.workspace import SPLITS, Workspace
+from gutenbpe.stages.workspace.params import Params
 
 VERSION = 1
 """Of every file that these stages write."""

@@ -14,8 +14,8 @@ from gutenbpe.corpus.sections import Section, find_sections
 from gutenbpe.corpus.splits import Fractions, Names, numbered
 from gutenbpe.corpus.userfiles import UserDocument
 from gutenbpe.stages import files
-from gutenbpe.stages.params import Params, SplitParams
 from gutenbpe.stages.workspace import SPLITS, Workspace, hold_open
+from gutenbpe.stages.workspace.params import Params, SplitParams
 
 # A text file past these sizes is cut into passages. Source files, in a folder, should stay whole.
 LONG_FILE_BYTES = 64 << 10

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import read_bytes, sha256_bytes, write_bytes, write_json
 from gutenbpe.common.progress import progress
-from gutenbpe.corpus.mirrors import landing_page, source_url
-from gutenbpe.corpus.strip import strip_book
-from gutenbpe.stages.params import SAMPLE_EBOOK, Book, Params, StripParams
-from gutenbpe.stages.pins import all_books
+from gutenbpe.corpus.books.strip import strip_book
+from gutenbpe.corpus.mirrors.layout import landing_page, source_url
 from gutenbpe.stages.workspace import Workspace, hold_open, keep_only
+from gutenbpe.stages.workspace.params import SAMPLE_EBOOK, Book, Params, StripParams
+from gutenbpe.stages.workspace.pins import all_books
 
 RECORD_VERSION = 1
 

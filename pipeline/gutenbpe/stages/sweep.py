@@ -3,15 +3,15 @@
 from typing import Any
 
 from gutenbpe.analysis.choice import NOTE, best_sizes
-from gutenbpe.analysis.measures import Texts, fold_counts, measure
+from gutenbpe.analysis.scores.measures import Texts, fold_counts, measure
 from gutenbpe.analysis.tables import csv_bytes, flatten
 from gutenbpe.bpe import formats, patterns
 from gutenbpe.bpe.model import Model
 from gutenbpe.common.files import write_bytes, write_json
 from gutenbpe.stages import scoring
-from gutenbpe.stages.params import Params
 from gutenbpe.stages.train import train_split
 from gutenbpe.stages.workspace import Workspace
+from gutenbpe.stages.workspace.params import Params
 
 
 def run(ws: Workspace, params: Params) -> None:

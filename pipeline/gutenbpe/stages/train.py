@@ -4,8 +4,8 @@ from gutenbpe.bpe.formats.gutenbpe import dumps
 from gutenbpe.bpe.training import Training, train
 from gutenbpe.common.files import write_bytes, write_json
 from gutenbpe.corpus.index import read_documents
-from gutenbpe.stages.params import Params
 from gutenbpe.stages.workspace import Workspace
+from gutenbpe.stages.workspace.params import Params
 
 VERSION = 1
 

@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from gutenbpe.analysis.choice import Measure
-from gutenbpe.analysis.exact import log2
+from gutenbpe.analysis.scores.exact import log2
 
 WIDTH, HEIGHT = 260, 160
 LEFT, RIGHT, TOP, BOTTOM = 36, 256, 18, 124

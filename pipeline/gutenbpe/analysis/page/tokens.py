@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from gutenbpe.analysis.measures import Counts, token_text
+from gutenbpe.analysis.scores.measures import Counts, token_text
 from gutenbpe.bpe.codec import Codec
 from gutenbpe.bpe.model import Model
 

@@ -1,0 +1,1 @@
+"""The figures that every tokenizer is scored by."""

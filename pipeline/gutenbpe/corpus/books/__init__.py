@@ -1,0 +1,1 @@
+"""From the bytes of a Project Gutenberg file to its header and body."""

@@ -1,0 +1,221 @@
+"""From a downloaded book to its body, with an account of every line left out."""
+
+from dataclasses import dataclass
+
+from gutenbpe.common.errors import GutenbpeError
+from gutenbpe.corpus.books.credits import CLOSING, CREDIT, find_closing_lines, find_credits
+from gutenbpe.corpus.books.decoding import decode_book
+from gutenbpe.corpus.books.header import Header, parse_header
+from gutenbpe.corpus.books.licence import find_licences, foreign_chars, header_stop
+from gutenbpe.corpus.books.lines import Lines, Span
+from gutenbpe.corpus.books.markers import END, SMALL_PRINT_END, START, find_markers
+
+_WAY_OUT = "download the file again, or list it under `files` in params.yaml to use it as it is"
+_MAX_TAIL_CHARS = 2000  # of unknown wording, after the last closing line or licence
+
+
+class NoMarkersError(GutenbpeError):
+    """The text has no marker at all: it is clean already, or not from Project Gutenberg."""
+
+
+@dataclass(frozen=True)
+class Dropped:
+    """Lines of the download, counted from 1 and inclusive, that are not in the body."""
+
+    first_line: int
+    last_line: int
+    kind: str
+    text: str | None = None  # given for credits, so that the people named keep their credit
+
+
+@dataclass(frozen=True)
+class Stripped:
+    """A body. `kept` and `dropped` together cover each line of the download once."""
+
+    body: str
+    header: Header
+    encoding: str
+    line_endings: str
+    rule: str
+    kept: list[tuple[int, int]]
+    dropped: list[Dropped]
+
+
+def strip_book(raw: bytes, *, credits: str = "drop") -> Stripped:
+    """Cut Project Gutenberg's header and licence, and by default its credits, from a book."""
+    if credits not in ("drop", "keep"):
+        raise GutenbpeError(f"credits must be 'drop' or 'keep', not {credits!r}")
+    decoded = decode_book(raw)
+    lines = Lines(decoded.text)
+    markers = find_markers(lines)
+    opening = _opening(lines, markers)
+    start = opening.stop
+    last = [m for m in markers if m.kind in (START, END)][-1:]
+    end_marker = next((m for m in last if m.kind == END), None)
+    stop = end_marker.start if end_marker else len(lines)
+
+    cuts = find_licences(lines, markers, start, stop)
+    additions = _additions(lines, cuts, start, stop)
+    if not end_marker:
+        cuts += _unmarked_tail(lines, sorted(cuts + additions), last[0] if last else None)
+    if credits == "drop":
+        cuts = sorted(cuts + additions)
+    rule = _rule(opening, end_marker, cuts)
+    cuts = [Span(0, start, "header"), *_with_blank_edges(lines, cuts, start, stop)]
+    if end_marker:
+        cuts.append(Span(stop, len(lines), "licence"))
+
+    kept = _gaps(cuts, 0, len(lines))
+    body = "".join("\n".join(lines.raw[first:end]) + "\n" for first, end in kept)
+    _check_plausible(lines, body, start, stop, len(decoded.text))
+    return Stripped(
+        body=body,
+        header=parse_header("\n".join(lines.raw[:start])),
+        encoding=decoded.encoding,
+        line_endings=decoded.line_endings,
+        rule=rule,
+        kept=[(first + 1, end) for first, end in kept],
+        dropped=[_dropped(lines, cut) for cut in cuts],
+    )
+
+
+def strip_if_marked(raw: bytes, *, credits: str = "drop") -> Stripped:
+    """Like `strip_book`, but a text with no marker at all is taken whole."""
+    try:
+        return strip_book(raw, credits=credits)
+    except NoMarkersError:
+        decoded = decode_book(raw)
+    return Stripped(
+        body=decoded.text,
+        header=parse_header(""),
+        encoding=decoded.encoding,
+        line_endings=decoded.line_endings,
+        rule="Keep every line.",
+        kept=[(1, decoded.text.removesuffix("\n").count("\n") + 1)],
+        dropped=[],
+    )
+
+
+def _opening(lines: Lines, markers: list[Span]) -> Span:
+    """What the body comes after: the START marker, or in older files the small print."""
+    if not markers:
+        raise NoMarkersError(
+            "found no Project Gutenberg marker: no line begins with '*** START OF THE PROJECT "
+            f"GUTENBERG EBOOK' or ends an old 'small print' header; {_WAY_OUT}"
+        )
+    first = markers[0]
+    start = next((marker for marker in markers if marker.kind == START), None)
+    end = next((marker for marker in markers if marker.kind == END), None)
+    if start and (end is None or start.start < end.start):
+        # In a collection, an old etext may come before the first one that has a START marker.
+        follows_text = first != start and foreign_chars(lines, first.stop, start.start) > 1000
+        return first if follows_text else start
+    if end and first.kind == END:
+        where = f"comes before the START marker on line {start.start + 1}" if start else None
+        raise GutenbpeError(
+            f"the END marker on line {end.start + 1} "
+            f"{where or 'has no START marker before it'}; {_WAY_OUT}"
+        )
+    stop = header_stop(lines, first.start)
+    after = foreign_chars(lines, first.stop, len(lines))
+    moved_to_the_end = stop and after < min(200, foreign_chars(lines, stop, first.start))
+    return Span(0, stop, "header") if moved_to_the_end else first
+
+
+def _additions(lines: Lines, licences: list[Span], start: int, stop: int) -> list[Span]:
+    """Credits, notes and closing lines, in order, overlapping no licence and not each other."""
+    closings = find_closing_lines(lines, start, stop)
+    found = list(closings)
+    volume_starts = {cut.stop for cut in licences if cut.kind == START}
+    above_text = True
+    for first, end in _gaps(licences, start, stop):
+        if above_text or first in volume_starts:
+            found += find_credits(lines, first, end)
+            above_text = foreign_chars(lines, first, min(end, first + 100)) < 200 and above_text
+    taken = bytearray(len(lines))
+    for cut in licences:
+        taken[cut.start : cut.stop] = b"\1" * (cut.stop - cut.start)
+    additions = []
+    for first, end, kind in sorted(found):
+        if not taken[first]:
+            end = next((index for index in range(first, end) if taken[index]), end)
+            taken[first:end] = b"\1" * (end - first)
+            additions.append(Span(first, end, kind))
+    return additions
+
+
+def _gaps(cuts: list[Span], start: int, stop: int) -> list[tuple[int, int]]:
+    starts = [start, *(cut.stop for cut in cuts)]
+    stops = [*(cut.start for cut in cuts), stop]
+    return [(first, end) for first, end in zip(starts, stops, strict=True) if first < end]
+
+
+def _with_blank_edges(lines: Lines, cuts: list[Span], start: int, stop: int) -> list[Span]:
+    """Let cuts at either end of the body take the blank lines around them along."""
+    cuts = list(cuts)
+    for at, cut in enumerate(cuts):
+        if lines.next_filled(start, cut.start) < cut.start:
+            break
+        limit = cuts[at + 1].start if at + 1 < len(cuts) else stop
+        cuts[at] = Span(start, lines.next_filled(cut.stop, limit), cut.kind)
+        start = cuts[at].stop
+    for at in reversed(range(len(cuts))):
+        cut = cuts[at]
+        if cut.stop <= start or lines.next_filled(cut.stop, stop) < stop:
+            break
+        floor = cuts[at - 1].stop if at else start
+        cuts[at] = Span(lines.after_last_filled(floor, cut.start), stop, cut.kind)
+        stop = cuts[at].start
+    return cuts
+
+
+def _unmarked_tail(lines: Lines, cuts: list[Span], start_marker: Span | None) -> list[Span]:
+    """With no END marker: the rest of the licence, after the last of it that is known by heart.
+
+    Only a licence or a closing line shows that the whole text is there. The oldest files, which
+    have no START marker either, simply stop.
+    """
+    last = cuts[-1] if cuts and cuts[-1].kind in ("licence", CLOSING) else None
+    foreign = foreign_chars(lines, last.stop, len(lines)) if last else 0
+    if start_marker and (not last or last.start < start_marker.start or foreign > _MAX_TAIL_CHARS):
+        raise GutenbpeError(
+            f"the START marker on line {start_marker.start + 1} has no END marker after it, and "
+            f"the file stops at line {len(lines)} without a closing line or licence, so it may be "
+            f"cut off; {_WAY_OUT}"
+        )
+    tail = sum(len(line.strip()) for line in lines.raw[last.stop :]) if last else 0
+    if last and foreign < min(tail / 2, _MAX_TAIL_CHARS):
+        return [Span(last.stop, len(lines), "licence")]
+    return []
+
+
+def _check_plausible(lines: Lines, body: str, start: int, stop: int, file_chars: int) -> None:
+    size = len(body.strip())
+    between = f"the markers on lines {start} and {min(stop + 1, len(lines))}"
+    if not any(character.isalnum() for character in body):
+        raise GutenbpeError(f"{between} leave an empty body; {_WAY_OUT}")
+    if size < min(200, file_chars // 100):
+        raise GutenbpeError(
+            f"{between} leave an implausibly small body of {size} characters; {_WAY_OUT}"
+        )
+    for first, end in ((0, start), (stop, len(lines))):
+        if foreign_chars(lines, first, end) > min(max(size, 3000), 10_000):
+            raise GutenbpeError(
+                f"{between} leave an implausibly small body: lines {first + 1}-{end} lie outside "
+                f"them, but read like part of the book; move the marker, {_WAY_OUT}"
+            )
+
+
+def _rule(opening: Span, end_marker: Span | None, cuts: list[Span]) -> str:
+    first = {START: "the START marker", SMALL_PRINT_END: "the small print"}
+    rule = (
+        f"Keep the lines strictly between {first.get(opening.kind, 'the header')} and "
+        f"{'the END marker' if end_marker else 'the end of the file'}, each ending in LF"
+    )
+    kinds = sorted({cut.kind for cut in cuts})
+    return f"{rule}, except: {', '.join(kinds)}." if kinds else f"{rule}."
+
+
+def _dropped(lines: Lines, cut: Span) -> Dropped:
+    text = lines.joined(cut.start, cut.stop) if cut.kind == CREDIT else None
+    return Dropped(cut.start + 1, cut.stop, cut.kind, text)

@@ -1,1 +1,0 @@
-"""Finding a book's chapters or stories as a reader would; `choose.py` is the way in."""

@@ -1,0 +1,198 @@
+"""A mirror over HTTP, with a bound on every wait, retry, redirect and byte."""
+
+import threading
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from posixpath import dirname
+from urllib.parse import quote, urljoin, urlsplit
+
+import requests
+from urllib3.exceptions import HTTPError, InvalidHeader, ProtocolError, ReadTimeoutError
+from urllib3.util import Retry
+
+from gutenbpe import __version__
+from gutenbpe.common.errors import warn
+from gutenbpe.corpus.mirrors.layout import MirrorError, too_large
+from gutenbpe.corpus.mirrors.manners import MainSiteManners, Pace, is_main_site
+
+USER_AGENT = f"gutenbpe/{__version__} (automated download of books to train a tokenizer)"
+CONNECT_SECONDS = 5.0
+STALL_SECONDS = 10.0
+SLOWEST_BYTES_PER_SECOND = 2048
+"""After STALL_SECONDS of grace. A reply that only trickles would never time out."""
+ATTEMPTS = 4
+FIRST_BACKOFF_SECONDS = 0.5
+LONGEST_RETRY_AFTER_SECONDS = 120
+MAX_REDIRECTS = 5
+FAILURES_BEFORE_GIVING_UP = 8
+"""Files in a row, so that a mirror that has died isn't tried for each of 10,000 books."""
+
+READ_BYTES = 1 << 16
+# Object stores answer 403 for a file that they lack.
+ABSENT = frozenset({403, 404, 410})
+BUSY = frozenset({408, 425, 429, 500, 502, 503, 504})
+
+
+class _TryAgain(MirrorError):
+    """A failure that may pass."""
+
+
+class _Stalled(_TryAgain):
+    """The slowest way to fail, so a mirror that has never answered gets just two of these."""
+
+
+class _GiveUp(MirrorError):
+    """A failure after which the mirror is left alone for the rest of the run."""
+
+
+class _Session(requests.Session):
+    def get_redirect_target(self, resp: requests.Response) -> None:
+        """Leave redirects to us: requests reads their bodies whole, and knows no manners."""
+
+
+class WebMirror:
+    is_remote = True
+
+    def __init__(self, url: str, manners: MainSiteManners) -> None:
+        self._base = url.rstrip("/")
+        parts = urlsplit(self._base)
+        self.name = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()  # no password
+        self.reached = False
+        self._manners = manners
+        self._pace = Pace()
+        self._threads = threading.local()
+        self._failures = 0
+        self._given_up: str | None = None
+
+    def fetch(self, path: str, limit: int, looks_whole: Callable[[bytes], bool]) -> bytes | None:
+        for attempt in range(ATTEMPTS):
+            if self._given_up:
+                raise MirrorError(self._given_up)
+            if attempt:
+                time.sleep(FIRST_BACKOFF_SECONDS * 2 ** (attempt - 1))
+            try:
+                data = self._follow(path, limit, looks_whole)
+            except _GiveUp as error:
+                self._given_up = str(error)
+                raise
+            except _TryAgain as error:
+                if attempt and isinstance(error, _Stalled) and not self.reached:
+                    self._given_up = f"{error}, and has never answered"
+                failure = f"{error} ({ATTEMPTS} attempts)"
+            else:
+                self._failures = 0
+                return data
+        self._failures += 1
+        if self._failures >= FAILURES_BEFORE_GIVING_UP:
+            self._given_up = f"left alone after failing again and again: {failure}"
+        raise MirrorError(failure)
+
+    def _follow(self, path: str, limit: int, looks_whole: Callable[[bytes], bool]) -> bytes | None:
+        url = f"{self._base}/{quote(path)}"
+        book = dirname(path).rpartition("/")[2]  # every layout has a folder named for the book
+        try:
+            for _ in range(MAX_REDIRECTS + 1):
+                with self._manners.request(url, book, self._pace), self._get(url) as response:
+                    self.reached = True
+                    if not response.is_redirect:
+                        found = self._has_file(response)
+                        return _read_body(response, limit, looks_whole) if found else None
+                    url = urljoin(url, response.headers["Location"])
+        except MirrorError:
+            raise
+        except ValueError as error:
+            raise MirrorError(f"the address is not valid: {error}") from None
+        except (OSError, HTTPError) as error:
+            raise self._network_failure(error) from None
+        raise MirrorError(f"more than {MAX_REDIRECTS} redirects, as in a loop")
+
+    def _get(self, url: str) -> requests.Response:
+        if not hasattr(self._threads, "session"):
+            self._threads.session = _Session()
+        session: requests.Session = self._threads.session
+        return session.get(
+            url,
+            headers={"User-Agent": USER_AGENT, "Accept-Encoding": "gzip"},
+            timeout=(CONNECT_SECONDS, STALL_SECONDS),
+            stream=True,
+        )
+
+    def _has_file(self, response: requests.Response) -> bool:
+        status = response.status_code
+        answer = f"it answered {status} {response.reason[:40]}".strip()
+        if status in BUSY:
+            self._heed_retry_after(response.headers.get("Retry-After"), answer)
+            raise _TryAgain(answer)
+        if status == 403 and is_main_site(response.url):
+            raise _GiveUp(f"{answer}; it blocks robots, so set GUTENBERG_MIRROR to a mirror")
+        if status != 200 and status not in ABSENT:
+            raise MirrorError(answer)
+        return status == 200
+
+    def _heed_retry_after(self, header: str | None, answer: str) -> None:
+        try:
+            seconds = Retry().parse_retry_after(header or "0")
+        except (InvalidHeader, ValueError, OverflowError):
+            return
+        if seconds > LONGEST_RETRY_AFTER_SECONDS:
+            raise _GiveUp(f"{answer}, and asks for {seconds:.0f} s of rest; run again after that")
+        if seconds > STALL_SECONDS:
+            warn(f"waiting {seconds:.0f} s, as {self.name} asks")
+        self._pace.hold(seconds)
+
+    def _network_failure(self, error: Exception) -> MirrorError:
+        """Failing to connect to a mirror that never has answered is final, so offline is quick."""
+        cause = error.args[0] if isinstance(error, OSError) and error.args else error
+        if isinstance(cause, ReadTimeoutError):
+            return _Stalled(f"it stalled for {STALL_SECONDS:g} s")
+        if isinstance(cause, ProtocolError):
+            return _TryAgain("the connection broke before the reply was complete")
+        reason = f"cannot connect: {_root_cause(error)}"
+        return _TryAgain(reason) if self.reached else _GiveUp(reason)
+
+
+def _root_cause(error: BaseException) -> str:
+    while deeper := error.__cause__ or error.__context__:
+        error = deeper
+    return str(getattr(error, "strerror", None) or error)
+
+
+def _read_body(
+    response: requests.Response, limit: int, looks_whole: Callable[[bytes], bool]
+) -> bytes:
+    length = response.raw.length_remaining
+    if (length or 0) > limit:
+        raise too_large(limit)
+    body = b"".join(_arriving_blocks(response, limit))
+    if response.headers.get("Content-Encoding", "").lower() in ("gzip", "x-gzip"):
+        return _gunzip(body, limit)
+    if length is None and not response.raw.chunked and not looks_whole(body):
+        raise _TryAgain("the reply gave no length, and seems cut short")
+    return body
+
+
+def _arriving_blocks(response: requests.Response, limit: int) -> Iterator[bytes]:
+    started = time.monotonic()
+    size = 0
+    while block := response.raw.read1(READ_BYTES, decode_content=False):
+        size += len(block)
+        if size > limit:
+            raise too_large(limit)
+        if time.monotonic() - started > STALL_SECONDS + size / SLOWEST_BYTES_PER_SECOND:
+            raise _TryAgain("the reply came too slowly")
+        yield block
+
+
+def _gunzip(body: bytes, limit: int) -> bytes:
+    """Done here because urllib3 neither bounds the output nor minds a stream that is cut off."""
+    inflater = zlib.decompressobj(wbits=zlib.MAX_WBITS | 16)
+    try:
+        data = inflater.decompress(body, limit + 1)
+    except zlib.error:
+        raise _TryAgain("the compressed reply was damaged") from None
+    if len(data) > limit:
+        raise too_large(limit)
+    if not inflater.eof or inflater.unused_data:
+        raise _TryAgain("the compressed reply was cut short")
+    return data

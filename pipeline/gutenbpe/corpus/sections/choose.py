@@ -1,0 +1,138 @@
+"""Choosing, among a book's kinds of heading, the one that a reader would count."""
+
+from bisect import bisect_left
+from statistics import median
+from typing import NamedTuple
+
+from gutenbpe.corpus.sections.layout import Heading, Layout
+from gutenbpe.corpus.sections.numbered import CHAPTER, NUMERAL, PART, UNIT, find_numbered
+from gutenbpe.corpus.sections.sequence import real_headings
+from gutenbpe.corpus.sections.titles import (
+    find_contents,
+    is_prose,
+    titles_by_setting,
+    titles_from_contents,
+)
+
+_ENOUGH_COVERAGE = 0.45
+_FEW = 6  # headings: no more than chance, or a book's parts, would give
+_LEAST_FRONT_PROSE = 1500  # characters: more than a dedication or a printer's note
+
+
+class Outline(NamedTuple):
+    headings: list[Heading]
+    first_line: int  # where the first section begins: its heading, or a preface above that
+
+
+def find_outline(body: str) -> Outline:
+    """The chapters or stories of a body; no headings if it has none."""
+    layout = Layout(body)
+    contents = find_contents(layout)
+    headings = _choose(layout, contents)
+    if not headings:
+        return Outline([], 0)
+    return Outline(_with_subtitles(layout, headings), _first_line(layout, contents, headings[0]))
+
+
+def _choose(layout: Layout, contents: tuple[int, int] | None) -> list[Heading]:
+    """Chapters; else acts and the like; else numerals or listed titles; else books or parts."""
+    found: dict[str, list[list[Heading]]] = {CHAPTER: [], UNIT: [], NUMERAL: [], PART: []}
+    for (kind, _), family in find_numbered(layout).items():
+        found[kind].append(real_headings(layout, family, worded=kind != NUMERAL))
+    chapters, units, numerals, parts = (_outermost(layout, found[kind]) for kind in found)
+    if chapters or units:
+        return chapters or units
+    if len(numerals) > _FEW and (parts or _starts(numerals) == 1):
+        return numerals
+    titles = titles_from_contents(layout, contents) if contents else []
+    if layout.coverage(titles) < _ENOUGH_COVERAGE:
+        titles = []
+    if numerals and not _divide_stories(numerals, titles):
+        return numerals
+    if not titles and len(parts) <= _FEW:
+        titles = titles_by_setting(layout)
+    if parts and not _divide_parts(layout, titles, parts):
+        return parts
+    return titles or _uneven(layout, found[CHAPTER] + found[UNIT])
+
+
+def _outermost(layout: Layout, families: list[list[Heading]]) -> list[Heading]:
+    """Of those that span the book, the one that restarts least: the others lie within it."""
+    spanning = [family for family in families if layout.coverage(family) >= _ENOUGH_COVERAGE]
+    return min(spanning, key=lambda family: (_starts(family), -len(family)), default=[])
+
+
+def _starts(headings: list[Heading]) -> int:
+    return 1 + sum(heading.number == 1 for heading in headings[1:])
+
+
+def _divide_stories(numerals: list[Heading], titles: list[Heading]) -> bool:
+    """Whether numerals count the parts of titled stories, rather than carry those titles."""
+    if _starts(numerals) == 1 and len(titles) < 2 * len(numerals):
+        return False
+    beside = {heading.line + gap for heading in numerals if heading.number > 1 for gap in range(5)}
+    return sum(title.line in beside for title in titles) < 0.2 * len(titles)
+
+
+def _divide_parts(layout: Layout, titles: list[Heading], parts: list[Heading]) -> bool:
+    """Whether titles are the chapters of these parts: there are more, and one opens each part."""
+    if len(titles) < 2 * len(parts):
+        return False
+    lines = [title.line for title in titles] + [len(layout.lines)]
+    opened = [layout.size(p.line, lines[bisect_left(lines, p.line)]) < 600 for p in parts]
+    return sum(opened) > len(parts) / 2
+
+
+def _uneven(layout: Layout, families: list[list[Heading]]) -> list[Heading]:
+    """As a last resort, chapters that fill little of the book, if they are not a mere list."""
+    full = [f for f in families if len(f) > 1 and median(layout.sizes(f)[:-1]) > 1000]
+    return max(full, key=len, default=[])
+
+
+def _with_subtitles(layout: Layout, headings: list[Heading]) -> list[Heading]:
+    """Add the title on the line below each number, in a book that usually has one there."""
+    subtitles = [_subtitle(layout, heading) for heading in headings]
+    if len(set(subtitles) - {""}) <= 0.6 * len(headings):
+        return headings
+    return [
+        heading._replace(title=f"{heading.title} {subtitle}".strip())
+        for heading, subtitle in zip(headings, subtitles, strict=True)
+    ]
+
+
+def _subtitle(layout: Layout, heading: Heading) -> str:
+    if not heading.label or heading.rest:
+        return ""
+    below = layout.lines[heading.line + 1 : heading.line + 8]
+    at = next((at for at, line in enumerate(below) if line), None)
+    if at is None or any(below[at + 1 : at + 2]):
+        return ""
+    line = " ".join(below[at].split())
+    words = [word for word in line.strip("_“\"‘'").split() if len(word) > 4]
+    titled = line.isupper() or line[-1].isalpha() or all(word[0].isupper() for word in words[1:])
+    sentence = line.endswith((".", ",", ":")) and not line.isupper()
+    return line if titled and not sentence and 3 < len(line) <= 80 and line[0] != "[" else ""
+
+
+def _first_line(layout: Layout, contents: tuple[int, int] | None, first: Heading) -> int:
+    """Keep a prologue or preface with the first chapter; leave out title pages and the contents."""
+    paragraphs = layout.paragraphs[: bisect_left(layout.paragraphs, (first.line,))]
+    prose = {at: layout.size(*p[:2]) for at, p in enumerate(paragraphs) if is_prose(layout, p)}
+    if contents and contents[0] < len(paragraphs):
+        label, stop = contents
+        # Text above the contents can only be kept along with them, so it must be worth that.
+        above = sum(size for at, size in prose.items() if at < label)
+        worth_it = above > max(_LEAST_FRONT_PROSE, 0.01 * layout.chars)
+        prose = {at: size for at, size in prose.items() if at >= stop or (worth_it and at < label)}
+    if sum(prose.values()) < _LEAST_FRONT_PROSE:
+        # Verse and dialogue are not filled prose, and a great deal of them is no title page.
+        stop = contents[1] if contents and contents[1] <= len(paragraphs) else 0
+        start = paragraphs[stop].start if stop < len(paragraphs) else first.line
+        much = layout.size(start, first.line) > max(5 * _LEAST_FRONT_PROSE, 0.05 * layout.chars)
+        return start if much else first.line
+    at = min(prose)
+    floor = contents[1] if contents and contents[1] <= at else 0
+    for above in range(at, max(floor, at - 6) - 1, -1):  # back to the preface's own heading
+        if paragraphs[above].above > 2 or above == floor:
+            return paragraphs[above].start
+    return paragraphs[at].start

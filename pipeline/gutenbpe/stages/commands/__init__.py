@@ -1,0 +1,1 @@
+"""What the commands other than `stage` do to a workspace."""

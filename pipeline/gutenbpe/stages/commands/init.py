@@ -1,0 +1,149 @@
+"""Makes a workspace outside the repository, and keeps it in step with the installed code."""
+
+import shutil
+import subprocess
+from dataclasses import dataclass, field
+from pathlib import Path
+from string import Template
+
+from gutenbpe.common.errors import GutenbpeError, warn
+from gutenbpe.common.files import json_bytes, read_bytes, sha256_bytes, write_bytes
+from gutenbpe.corpus.books.strip import strip_book
+from gutenbpe.stages import code
+from gutenbpe.stages.workspace import Workspace
+from gutenbpe.stages.workspace.params import SAMPLE_EBOOK
+
+TEMPLATES = Path(__file__).with_name("templates")
+SAMPLE_BOOK = TEMPLATES / "sample.txt"
+
+# Stored under other names, or git and DVC would obey them inside the repository.
+_COPIED = {
+    "dvc.yaml": "stages.yaml",
+    ".dvc/config": "dvc-config.txt",
+    ".dvc/.gitignore": "dvc-gitignore.txt",
+    ".dvcignore": "dvcignore.txt",
+    ".gitignore": "gitignore.txt",
+    ".gitattributes": "gitattributes.txt",
+}
+_RULE_FILES = (".dvcignore", ".gitignore", ".gitattributes")
+
+
+@dataclass
+class Changes:
+    written: list[Path] = field(default_factory=list)
+    kept: list[Path] = field(default_factory=list)
+
+
+def init(ws: Workspace, *, sample: bool = False) -> Changes:
+    """Write whichever of a workspace's files are missing."""
+    _refuse_repository(ws)
+    if ws.dvc_file.exists() and not ws.code_stamp.exists():
+        raise GutenbpeError(
+            f"{ws.dvc_file} exists, and init overwrites nothing; choose another folder, such as "
+            f"{ws.root / 'tokenizer'}"
+        )
+    files = {
+        ws.code_stamp: _stamp(),
+        ws.params_file: _params(sample),
+        ws.pins_file: b'{"version": 1}\n',
+        **{ws.root / name: _template(name) for name in _COPIED},
+    }
+    if sample:
+        files[ws.local_mirror / SAMPLE_BOOK.name] = read_bytes(SAMPLE_BOOK)
+    if not _ensure_git(ws.root):
+        files[ws.root / ".dvc/config.local"] = b"[core]\n    no_scm = true\n"
+    changes = Changes()
+    for path, data in files.items():
+        if path.exists() or path.is_symlink():
+            changes.kept.append(path)
+        else:
+            write_bytes(path, data)
+            changes.written.append(path)
+    _warn_of_missing_rules(ws)
+    return changes
+
+
+def upgrade(ws: Workspace) -> Changes:
+    """Name the installed code, and take its stages too unless the user has edited dvc.yaml."""
+    _refuse_repository(ws)
+    if not ws.params_file.is_file():
+        raise GutenbpeError(f"{ws.params_file} is missing; `gutenbpe init DIR` makes a workspace")
+    stages = _template("dvc.yaml")
+    original = code.read_stamp(ws).get("stages_sha256")
+    files = {}
+    if not ws.dvc_file.exists() or sha256_bytes(read_bytes(ws.dvc_file)) == original:
+        files[ws.dvc_file] = stages
+    elif sha256_bytes(stages) != original and read_bytes(ws.dvc_file) != stages:
+        proposed = ws.dvc_file.with_name("dvc.yaml.new")
+        files[proposed] = stages
+        warn(f"{ws.dvc_file} has edits of yours; bring in this release's stages from {proposed}")
+    files[ws.code_stamp] = _stamp()
+    changes = Changes()
+    for path, data in files.items():
+        if not path.exists() or read_bytes(path) != data:
+            write_bytes(path, data)
+            changes.written.append(path)
+    return changes
+
+
+def _refuse_repository(ws: Workspace) -> None:
+    if code.has_sources(ws):
+        raise GutenbpeError(
+            f"{ws.root.resolve()} is gutenbpe's own repository, which is a workspace already and "
+            "follows its sources; for a new workspace, name another folder"
+        )
+
+
+def _template(name: str) -> bytes:
+    return read_bytes(TEMPLATES / _COPIED[name])
+
+
+def _stamp() -> bytes:
+    stages = {"stages_sha256": sha256_bytes(_template("dvc.yaml"))}
+    return json_bytes({"version": code.STAMP_VERSION, **code.installed_code(), **stages})
+
+
+def _params(sample: bool) -> bytes:
+    values = {"books": " []", "size": "4096", "sweep": "[512, 1024, 2048, 4096, 8192, 16384]"}
+    if sample:
+        values = {"books": _sample_entry(), "size": "512", "sweep": "[320, 512, 768, 1024]"}
+    return Template(read_bytes(TEMPLATES / "settings.yaml").decode()).substitute(values).encode()
+
+
+def _sample_entry() -> str:
+    raw = read_bytes(SAMPLE_BOOK)
+    stripped = strip_book(raw)
+    return f"""
+  - ebook: {SAMPLE_EBOOK}
+    title: {stripped.header.title}
+    path: {SAMPLE_BOOK.name}
+    source_sha256: "{sha256_bytes(raw)}"
+    body_sha256: "{sha256_bytes(stripped.body.encode())}"
+    retrieved: "2026-12-25\""""
+
+
+def _ensure_git(root: Path) -> bool:
+    """Start a git repository unless one tracks the folder. False where there is no git."""
+    root.mkdir(parents=True, exist_ok=True)
+    if not shutil.which("git"):
+        warn("git is not installed, so `dvc exp` and DVC's diffs won't work here")
+        return False
+    # 1 means inside a repository and not ignored. DVC refuses a lock file that git ignores.
+    tracked = _git(root, "check-ignore", "--quiet", "dvc.lock").returncode == 1
+    if not tracked and (done := _git(root, "init", "--quiet")).returncode:
+        raise GutenbpeError(f"`git init` failed in {root}: {done.stderr.strip()}")
+    return True
+
+
+def _git(root: Path, *args: str) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        ["git", *args], cwd=root, capture_output=True, text=True, errors="replace"
+    )
+
+
+def _warn_of_missing_rules(ws: Workspace) -> None:
+    for name in _RULE_FILES:
+        present = (ws.root / name).read_text("utf-8", "replace").splitlines()
+        rules = [line for line in _template(name).decode().splitlines() if line[:1] not in "#"]
+        if missing := [rule for rule in rules if rule not in present]:
+            warn(f"{ws.root / name} was kept; add these lines to it: {'  '.join(missing)}")

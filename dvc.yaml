@@ -55,7 +55,7 @@ stages:
     cmd: gutenbpe stage export
     params: [export]
     deps: [data/bpe.json,
-           pipeline/gutenbpe/stages/export.py, *common, *workspace, *bpe]
+           pipeline/gutenbpe/stages/export.py, *common, *workspace, *bpe, *native]
     outs: [data/export]
 
   report:

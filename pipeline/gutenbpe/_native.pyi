@@ -16,6 +16,14 @@ def available_paths() -> list[str]:
     """The scanner paths that this processor can run. The last is the default."""
 
 def use_path(name: str, /) -> None: ...
+def check_merges(
+    byte_ids: Sequence[int],
+    merges: Sequence[tuple[int, int]],
+    merge_ids: Sequence[int],
+    most_token_bytes: int,
+    /,
+) -> int:
+    """Refuse merges that make no tokenizer. Returns the number of different ids."""
 
 class Pattern(Enum):
     ascii = ...
@@ -62,10 +70,14 @@ class Trainer:
         """The merges, and the count of each."""
 
 class Encoder16:
-    """For any number of threads at once. `pairs` holds the two ids of each merge in turn."""
+    """For any number of threads at once."""
 
     def __init__(
-        self, byte_ids: Sequence[int], pairs: Sequence[int], merge_ids: Sequence[int], /
+        self,
+        byte_ids: Sequence[int],
+        merges: Sequence[tuple[int, int]],
+        merge_ids: Sequence[int],
+        /,
     ) -> None: ...
     def encode(
         self, splitter: Splitter, pieces: list[bytes], lengths: bytes | None

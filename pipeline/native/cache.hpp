@@ -38,8 +38,8 @@ class ChunkCache {
 
     explicit ChunkCache(int bits)
         : slots_((size_t{1} << bits) + kProbes),
-          entries_(size_t{1} << (bits - 1)),
-          spill_(size_t{16} << bits),
+          entries_(size_t{1} << (bits - 2)),
+          spill_(size_t{8} << bits),
           bits_(bits) {}
 
     int bits() const { return bits_; }

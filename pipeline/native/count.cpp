@@ -60,9 +60,9 @@ void Counter::make_room(size_t more) {
     if (used_ + more <= entries_.size()) return;
     if (shift_ == 32)
         throw BadInput("there are more than 2^31 distinct chunks; train on less text");
-    shift_ = std::min(shift_ - 1, 64 - 17);
+    shift_ = std::min(shift_ - 1, 64 - 18);
     slots_ = Pages<u32>(size_t{1} << (64 - shift_));
-    const Pages<Entry> old = std::exchange(entries_, Pages<Entry>(slots_.size() / 2));
+    const Pages<Entry> old = std::exchange(entries_, Pages<Entry>(slots_.size() / 4));
     for (u32 i = 1; i < used_; ++i) {
         if (i + 16 < used_) __builtin_prefetch(&slots_[home(old[i + 16].key)]);
         size_t index = home((entries_[i] = old[i]).key);

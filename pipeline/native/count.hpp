@@ -46,7 +46,7 @@ class Counter {
 
     Pages<u32> slots_{
         1 << 12};  // linear probing; 0 is empty, and names an entry that nothing equals
-    Pages<Entry> entries_{1 << 11};
+    Pages<Entry> entries_{1 << 10};
     size_t used_ = 1;
     int shift_ = 64 - 12;
     // Offset 0 stays unused, so a stored long key never equals one that is being looked up.

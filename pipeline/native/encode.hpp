@@ -23,7 +23,7 @@ class Encoder {
     // The cache to use for so many more bytes. It starts small, for tokenizers that see little
     // text.
     std::shared_ptr<Cache> cache_for(size_t bytes) {
-        constexpr int kSmall = 15, kMedium = 19, kLarge = 21;
+        constexpr int kSmall = 16, kMedium = 20, kLarge = 22;
         const std::lock_guard lock(mutex_);
         const bool full = cache_ && cache_->is_full();
         const int bits = cache_ ? cache_->bits() : 0;

@@ -9,6 +9,7 @@
 
 #include <optional>
 
+#include "check.hpp"
 #include "decode.hpp"
 #include "encode.hpp"
 #include "source_hash.hpp"
@@ -56,6 +57,28 @@ struct Input {
     }
     Lengths* given() { return lengths ? &*lengths : nullptr; }
 };
+
+using Ids = std::vector<u32>;
+
+// The ids of each merge in turn.
+Ids flat_pairs(nb::iterable merges) {
+    Ids pairs;
+    for (const nb::handle merge : merges) {
+        const bool is_pair = PyTuple_Check(merge.ptr()) && PyTuple_GET_SIZE(merge.ptr()) == 2;
+        for (int side : {0, 1}) {
+            PyObject* number = is_pair ? PyTuple_GET_ITEM(merge.ptr(), side) : Py_None;
+            int overflow;
+            const long long id =
+                PyLong_CheckExact(number) ? PyLong_AsLongLongAndOverflow(number, &overflow) : -1;
+            if (id < 0 || id >= kNone)
+                throw BadInput(
+                    "merge " + std::to_string(pairs.size() / 2) + " must be two ids, not " +
+                    nb::str(nb::module_::import_("reprlib").attr("repr")(merge)).c_str());
+            pairs.push_back(u32(id));
+        }
+    }
+    return pairs;
+}
 
 void bind_splitter(nb::module_& module) {
     nb::enum_<Pattern>(module, "Pattern")
@@ -177,11 +200,10 @@ struct PythonEncoder : Encoder<Id> {
 template <class Id>
 void bind_encoder(nb::module_& module, const char* name) {
     using Self = PythonEncoder<Id>;
-    using Ids = std::vector<u32>;
     nb::class_<Self>(module, name)
         .def("__init__",
-             [](Self* self, const Ids& byte_ids, const Ids& pairs, const Ids& merge_ids) {
-                 new (self) Self(Merger(byte_ids, pairs, merge_ids), answer_signals);
+             [](Self* self, const Ids& byte_ids, nb::iterable merges, const Ids& merge_ids) {
+                 new (self) Self(Merger(byte_ids, flat_pairs(merges), merge_ids), answer_signals);
              })
         .def(
             "encode",
@@ -275,6 +297,10 @@ NB_MODULE(_native, module) {
     module.attr("SOURCE_SHA256") = kSourceSha256;
     module.def("available_paths", available_paths);
     module.def("use_path", use_path);
+    module.def("check_merges", [](const Ids& byte_ids, nb::iterable merges, const Ids& merge_ids,
+                                  size_t most_bytes) {
+        return check_merges(byte_ids, flat_pairs(merges), merge_ids, most_bytes);
+    });
     bind_splitter(module);
     bind_training(module);
     bind_encoder<u16>(module, "Encoder16");

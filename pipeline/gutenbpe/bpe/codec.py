@@ -4,7 +4,6 @@ import threading
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -147,8 +146,7 @@ class Codec:
     @cached_property
     def _encoder(self) -> native.Encoder16:
         kind = native.Encoder16 if self.dtype == np.uint16 else native.Encoder32
-        pairs = list(chain.from_iterable(self.model.merges))
-        return kind(self.model.byte_ids, pairs, self.model.merge_ids)
+        return kind(self.model.byte_ids, self.model.merges, self.model.merge_ids)
 
     @cached_property
     def _decoder(self) -> native.Decoder:

@@ -1,12 +1,11 @@
 """A tokenizer as checked data: what the trainer makes, the formats store and the codec runs."""
 
-import itertools
-import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
+from gutenbpe.bpe.core import native
 from gutenbpe.bpe.limits import MAX_VOCAB_BYTES, MAX_VOCAB_SIZE
 from gutenbpe.common.errors import GutenbpeError
 
@@ -34,25 +33,30 @@ class Model:
     train_sha256: str | None = None
 
     def __post_init__(self) -> None:
-        lengths = self._checked_lengths()
+        for byte, token_id in enumerate(self.byte_ids):
+            _check_id(token_id, f"byte {byte}")
+        if self.merge_ids != range(256, MAX_VOCAB_SIZE)[: len(self.merges)]:
+            for rank, token_id in enumerate(self.merge_ids):
+                _check_id(token_id, f"merge {rank}")
+        distinct = native.check_merges(self.byte_ids, self.merges, self.merge_ids, MAX_VOCAB_BYTES)
+        if distinct < 256 + len(self.merges):
+            self._check_shared_ids()
+        merged = self.merge_ids if isinstance(self.merge_ids, range) else set(self.merge_ids)
         for token_id, token in self.extra_tokens.items():
             _check_id(token_id, f"the token {token!r}")
-            if token_id in lengths:
+            if token_id in merged or token_id in self.byte_ids:
                 raise GutenbpeError(f"id {token_id} belongs to two tokens")
-            lengths[token_id] = len(token)
         check_special_texts(self.special_tokens)
         owners: dict[int, str] = {}
         for text, token_id in self.special_tokens.items():
             _check_id(token_id, f"the special token {text!r}")
-            if token_id in lengths or token_id in owners:
+            if any(token_id in ids for ids in (merged, self.byte_ids, self.extra_tokens, owners)):
                 owner = repr(owners[token_id]) if token_id in owners else "an ordinary token"
                 raise GutenbpeError(
                     f"id {token_id} of the special token {text!r} is already used by {owner}; "
                     f"give it a free id, such as {self.vocab_size}"
                 )
             owners[token_id] = text
-        if len(lengths) - len(self.extra_tokens) < 256 + len(self.merges):
-            self._check_shared_ids()
 
     @classmethod
     def from_merges(
@@ -167,42 +171,6 @@ class Model:
             special_tokens={text: len(new) + index for index, text in enumerate(texts)},
             extra_tokens={},
         )
-
-    def _checked_lengths(self) -> dict[int, int]:
-        """Check the bytes and merges from lengths alone, before any token is spelled out."""
-        for byte, token_id in enumerate(self.byte_ids):
-            _check_id(token_id, f"byte {byte}")
-        lengths = dict.fromkeys(self.byte_ids, 1)
-        if len(self.byte_ids) != 256 or len(lengths) != 256:
-            raise GutenbpeError("the 256 bytes need 256 different ids")
-        if len(self.merges) != len(self.merge_ids):
-            raise GutenbpeError(f"{len(self.merges)} merges have {len(self.merge_ids)} ids")
-        if self.merge_ids != range(256, MAX_VOCAB_SIZE)[: len(self.merges)]:
-            for rank, token_id in enumerate(self.merge_ids):
-                _check_id(token_id, f"merge {rank}")
-        total = 0
-        for rank, (a, b), token_id in zip(itertools.count(), self.merges, self.merge_ids):
-            if type(a) is not int or type(b) is not int:
-                raise GutenbpeError(f"merge {rank} must be two ids, not {reprlib.repr([a, b])}")
-            try:
-                lengths[token_id] = length = lengths[a] + lengths[b]
-            except KeyError as missing:
-                raise GutenbpeError(
-                    f"merge {rank} refers ahead, to id {missing}, "
-                    "which is neither a byte nor made by an earlier merge"
-                ) from None
-            total += length
-            if total > MAX_VOCAB_BYTES:
-                raise GutenbpeError(
-                    f"by merge {rank} the tokens take more than the limit of "
-                    f"{MAX_VOCAB_BYTES >> 20} MiB of memory"
-                )
-        if len(set(self.merges)) < len(self.merges):
-            first: dict[Pair, int] = {}
-            for rank, pair in enumerate(self.merges):
-                if first.setdefault(pair, rank) != rank:
-                    raise GutenbpeError(f"merge {rank} repeats merge {first[pair]}, {list(pair)}")
-        return lengths
 
     def _check_shared_ids(self) -> None:
         """Several merges may make one id, but only if they spell the same bytes."""

@@ -1,7 +1,8 @@
 """Whatever the caller has, as blocks of UTF-8."""
 
 import codecs
-from collections.abc import Iterable, Iterator, Sequence
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -20,6 +21,36 @@ def utf8(text: str) -> bytes:
         return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
     except AttributeError:
         raise TypeError(f"text must be a str, not {type(text).__name__}") from None
+
+
+def each_text(texts: Iterable[str]) -> Iterator[str]:
+    """Refuse what would iterate to something else than its text, as a record does to its keys."""
+    _refuse_records(texts)
+    for text in texts:
+        if not isinstance(text, str | bytes):
+            _refuse_records(text)
+            raise TypeError(f"a text must be a str, not {type(text).__name__}")
+        yield text
+
+
+def documents_in(texts: str | Iterable[str | Iterable[str]]) -> Iterator[Document]:
+    """What there is to train on. An item may be a batch of documents, or a stream of just one."""
+    _refuse_records(texts)
+    for item in [texts] if isinstance(texts, str | bytes) else texts:
+        if isinstance(item, str | bytes | Iterator):
+            yield item
+        else:
+            yield from each_text(item if isinstance(item, Iterable) else [item])
+
+
+def _refuse_records(value: object) -> None:
+    if isinstance(value, os.PathLike):
+        raise TypeError(f"{value} is a path, not a text; call train_files or encode_file")
+    if isinstance(value, Mapping) or hasattr(value, "columns"):
+        raise TypeError(
+            f"a {type(value).__name__} is not a text; pass the field that holds it, "
+            'such as row["text"] for each row'
+        )
 
 
 def blocks_of(document: Document, size: int) -> Iterator[bytes]:

@@ -5,6 +5,7 @@ import operator
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, Self
 
@@ -12,8 +13,8 @@ from numpy.typing import DTypeLike
 
 from gutenbpe.bpe import formats, patterns, tokenfiles, training
 from gutenbpe.bpe.codec import Allowed, Codec, Ids
-from gutenbpe.bpe.model import EOT, Model, Pair
-from gutenbpe.bpe.text import naming_invalid_text
+from gutenbpe.bpe.model import EOT, Model, Pair, check_special_texts
+from gutenbpe.bpe.text import documents_in, each_text, naming_invalid_text
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import StrPath, read_blocks
 from gutenbpe.common.progress import progress
@@ -21,6 +22,7 @@ from gutenbpe.common.progress import progress
 SpecialTokens = Mapping[str, int] | Iterable[str]
 
 _ITERABLE_BATCH_BYTES = 4096
+_DERIVED = ("_vocab", "_byte_merges")
 
 
 class Tokenizer:
@@ -43,7 +45,8 @@ class Tokenizer:
     ) -> None:
         """Keep the ids of `vocab`. A special takes its id there, or else the next free one."""
         expression = patterns.resolve(pattern)
-        self._codec = Codec(Model.from_vocab(expression, vocab, merges, special_tokens or ()))
+        tokens = {_plain_int(token_id): token for token_id, token in dict(vocab).items()}
+        self._codec = Codec(Model.from_vocab(expression, tokens, merges, _specials(special_tokens)))
 
     @classmethod
     def _of(cls, model: Model) -> Self:
@@ -54,7 +57,7 @@ class Tokenizer:
     @classmethod
     def train(
         cls,
-        texts: str | Iterable[str],
+        texts: str | Iterable[str | Iterable[str]],
         vocab_size: int,
         *,
         pattern: str = "gpt4",
@@ -68,11 +71,16 @@ class Tokenizer:
         Text is cut at special tokens, which are never learned from. `pattern` is `ascii`, `gpt2`,
         `gpt4`, `code`, `none` or an expression. If pairs run out, the tokenizer is smaller.
         """
+        if isinstance(special_tokens, Mapping):
+            raise GutenbpeError(
+                "training numbers the special tokens itself, so pass a list; to choose their ids, "
+                "train with special_tokens=() and call register_special_tokens"
+            )
         result = training.train(
-            [texts] if isinstance(texts, str | bytes) else texts,
+            documents_in(texts),
             _plain_int(vocab_size),
             pattern=pattern,
-            special_tokens=special_tokens or (),
+            special_tokens=check_special_texts(_specials(special_tokens)),
             min_frequency=_plain_int(min_frequency),
             tie_break=tie_break,
             threads=threads,
@@ -116,7 +124,9 @@ class Tokenizer:
         special_tokens: SpecialTokens | None = None,
     ) -> Self:
         """Read a tokenizer in any format that `save` writes. A tiktoken file needs `pattern`."""
-        return cls._of(formats.load(path, pattern=pattern, special_tokens=special_tokens))
+        return cls._of(
+            formats.load(path, pattern=pattern, special_tokens=_specials(special_tokens))
+        )
 
     @classmethod
     def from_files(
@@ -128,7 +138,8 @@ class Tokenizer:
         pattern: str = "gpt2",
     ) -> Self:
         """Read `vocab.json` and `merges.txt`, or pickles of what the constructor takes."""
-        return cls._of(formats.load_pair(vocab_path, merges_path, special_tokens, pattern=pattern))
+        specials = _specials(special_tokens)
+        return cls._of(formats.load_pair(vocab_path, merges_path, specials, pattern=pattern))
 
     def save(self, path: StrPath, format: str = "gutenbpe") -> None:
         """Write as `gutenbpe`, `huggingface`, `tiktoken`, `gpt2`, `minbpe` or `ycode`."""
@@ -150,7 +161,8 @@ class Tokenizer:
         if isinstance(texts, str | bytes):
             raise TypeError("encode_batch takes several texts; for one, call encode")
         codec = self._codec
-        parts = list(codec.encode_locally(texts, codec.splitter(allowed_special), threads))
+        splitter = codec.splitter(allowed_special)
+        parts = list(codec.encode_locally(each_text(texts), splitter, threads))
         ids = codec.to_list(codec.join(part.ids for part in parts))
         starts = [start for part in parts for start in part.starts.tolist()]
         return [ids[start:end] for start, end in pairwise([*starts, len(ids)])]
@@ -169,7 +181,7 @@ class Tokenizer:
     ) -> Ids:
         """Encode to uint16 where the ids fit, and else uint32."""
         codec = self._codec
-        parts = codec.encode_locally([text], codec.splitter(allowed_special), threads)
+        parts = codec.encode_locally(each_text([text]), codec.splitter(allowed_special), threads)
         return codec.join((part.ids for part in parts), len(text) // 2)
 
     def encode_file(
@@ -230,12 +242,20 @@ class Tokenizer:
 
     @property
     def byte_merges(self) -> list[tuple[bytes, bytes]]:
+        return self._byte_merges.copy()
+
+    @cached_property
+    def _byte_merges(self) -> list[tuple[bytes, bytes]]:
         tokens = self._codec.model.tokens
         return [(tokens[a], tokens[b]) for a, b in self._codec.model.merges]
 
     @property
     def vocab(self) -> dict[int, bytes]:
-        """The bytes of every id, the special ones included."""
+        """The bytes of every id, the special ones included. A copy: for one id, `token_bytes`."""
+        return self._vocab.copy()
+
+    @cached_property
+    def _vocab(self) -> dict[int, bytes]:
         specials = {token_id: text.encode() for text, token_id in self.special_tokens.items()}
         return dict(sorted((self._codec.model.tokens | specials).items()))
 
@@ -272,14 +292,27 @@ class Tokenizer:
         }
         specials = {**model.special_tokens, **added}
         self._codec = Codec(replace(model, special_tokens=specials, extra_tokens=extra))
+        vars(self).pop("_vocab", None)
 
     def truncate(self, vocab_size: int) -> Self:
         """A smaller copy: the first merges, then the specials, renumbered to follow them."""
         return self._of(self._codec.model.truncate(_plain_int(vocab_size)))
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in _DERIVED}
+
     def __repr__(self) -> str:
         pattern = patterns.name_of(self.pattern) or self.pattern
         return f"<Tokenizer of {self.vocab_size} ids, pattern {pattern!r}>"
+
+
+def _specials(special_tokens: SpecialTokens | None) -> SpecialTokens:
+    """A set is sorted, since its order, and so its ids, would differ from one run to the next."""
+    if isinstance(special_tokens, Mapping):
+        return {text: _plain_int(token_id) for text, token_id in special_tokens.items()}
+    if isinstance(special_tokens, set | frozenset):
+        return sorted(special_tokens, key=str)
+    return () if special_tokens is None else special_tokens
 
 
 def _plain_int(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """`gutenbpe encode`, `decode` and `convert`."""
 
 import io
+import os
 import pickle
 import re
 import shlex
@@ -15,6 +16,7 @@ from gutenbpe import Tokenizer
 from gutenbpe.bpe import formats
 from gutenbpe.cli import decode, encode
 from gutenbpe.cli.main import main
+from gutenbpe.common.files import stdin_blocks
 
 TEXT = "\ufeffthe café\r\n\r\n the 👩‍👩‍👧<|endoftext|>##\x00 "
 
@@ -162,3 +164,60 @@ def test_without_a_default_tokenizer(run):
     assert "run `dvc repro`, or pass --tokenizer" in run("encode a", status=1)
     Path("params.yaml").unlink()
     assert "no workspace" in run("encode a", status=1)
+
+
+def test_one_ctrl_d_ends_the_text_on_a_terminal(monkeypatch):
+    keyboard, terminal = os.openpty()
+    with open(keyboard, "wb", buffering=0) as keys, open(terminal) as stdin:
+        keys.write(b"the\n\x04for the shell\n\x04\x04")
+        monkeypatch.setattr(sys, "stdin", stdin)
+        assert b"".join(stdin_blocks()) == b"the\n"
+
+
+def test_a_non_blocking_pipe_is_read_to_its_end(monkeypatch):
+    reader, writer = os.pipe()
+    os.set_blocking(reader, False)
+
+    def catch_up(*streams):
+        os.write(writer, b"late")
+        os.close(writer)
+
+    monkeypatch.setattr("select.select", catch_up)
+    with open(reader) as stdin:
+        monkeypatch.setattr(sys, "stdin", stdin)
+        assert b"".join(stdin_blocks()) == b"late"
+
+
+@pytest.mark.parametrize("name", ["encode", "decode"])
+def test_a_closed_stdin(name, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "stdin", None)
+    assert main([name]) == 1
+    assert "stdin is closed" in capsys.readouterr().err
+
+
+def test_a_file_name_given_as_the_text_gets_a_warning(capsys):
+    assert main(["encode", "text.txt"]) == 0
+    out, err = capsys.readouterr()
+    assert len(out.split()) == 8 and "--input" in err
+
+
+def test_convert_writes_through_a_descriptor_that_leads_to_a_file(run):
+    with open("redirected", "wb") as file:
+        run(f"convert data/bpe.json /dev/fd/{file.fileno()} --to gutenbpe")
+    assert Path("redirected").read_bytes() == Path("data/bpe.json").read_bytes()
+
+
+def test_convert_tells_files_from_folders(run):
+    for format in ("tiktoken", "minbpe"):
+        assert "new is a folder" in run(f"convert data/bpe.json new/ --to {format}", status=1)
+    assert "wrote new/vocab.json" in run("convert data/bpe.json new/ --to gpt2")
+    assert "text.txt: Not a directory" in run("convert data/bpe.json text.txt --to gpt2", status=1)
+
+
+def test_tokens_that_transformers_added_to_a_vocabulary(run):
+    run("convert data/bpe.json slow --to gpt2")
+    Path("slow/added_tokens.json").write_text('{"[PAD]": 261}')
+    assert run("encode 'the[PAD]<|endoftext|>' --tokenizer slow") == "257 261 260\n"
+    assert run("encode '<s>' --tokenizer slow --special-tokens '<s>'") == "262\n"
+    Path("slow/added_tokens.json").write_text("[]")
+    assert "added_tokens.json: it must be" in run("encode the --tokenizer slow", status=1)

@@ -12,7 +12,7 @@ import click
 
 from gutenbpe.cli.tokenizer_options import Command, load_model, tokenizer_options
 from gutenbpe.common.errors import GutenbpeError
-from gutenbpe.common.files import BLOCK_BYTES, read_blocks
+from gutenbpe.common.files import BLOCK_BYTES, read_blocks, stdin_blocks
 from gutenbpe.common.progress import progress
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ def _read(
     if ids:
         blocks = _parse([os.fsencode(" ".join(ids))], "IDS")
     elif source is None or source == "-":
-        blocks = _parse(iter(lambda: sys.stdin.buffer.read(BLOCK_BYTES), b""), "stdin")
+        blocks = _parse(stdin_blocks(BLOCK_BYTES), "stdin")
     elif dtype is not None or Path(source).suffix.lower() in SUFFIXES:
         blocks = _token_file(source, dtype, vocab_size)
     else:

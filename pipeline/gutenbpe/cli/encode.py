@@ -12,8 +12,8 @@ import click
 
 from gutenbpe.bpe.model import Model
 from gutenbpe.cli.tokenizer_options import Command, load_model, tokenizer_options
-from gutenbpe.common.errors import GutenbpeError
-from gutenbpe.common.files import BLOCK_BYTES, read_blocks
+from gutenbpe.common.errors import GutenbpeError, warn
+from gutenbpe.common.files import BLOCK_BYTES, read_blocks, stdin_blocks
 from gutenbpe.common.progress import progress
 
 if TYPE_CHECKING:
@@ -52,6 +52,8 @@ def command(
     from gutenbpe.bpe.tokenfiles import choose_dtype, write_tokens
 
     _check_usage(text, source, out, dtype, show)
+    if text is not None and "." in text and os.path.isfile(text):
+        warn(f"encoding the name {text!r}; for the text in that file, use --input")
     model = load_model(**tokenizer)
     chosen = choose_dtype(model.vocab_size, dtype)
     # A bar would run into ids that are printed on the same terminal.
@@ -87,7 +89,7 @@ def _read(text: str | None, source: str | None, *, with_bar: bool) -> Iterator[b
         return
     blocks: Iterable[bytes]
     if source is None or source == "-":
-        blocks, size = iter(lambda: sys.stdin.buffer.read(BLOCK_BYTES), b""), None
+        blocks, size = stdin_blocks(BLOCK_BYTES), None
     else:
         blocks, size = read_blocks(source), os.path.getsize(source) or None
     if not with_bar:

@@ -1,13 +1,17 @@
 """Atomic writes, and reads that notice when a file changes under them."""
 
+import errno
 import hashlib
 import json
 import os
+import select
 import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from io import BufferedReader
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 from gutenbpe.common.errors import GutenbpeError
 
@@ -23,14 +27,16 @@ def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
 
     A killed process leaves a hidden `.NAME.*.partial`, which git and DVC ignore.
     """
-    if os.path.exists(path) and not os.path.isfile(path):  # a pipe or device can't be replaced
+    # A pipe or device can't be replaced, and /dev/stdout must not be, even if it leads to a file.
+    is_descriptor = os.path.abspath(path).startswith(("/dev/std", "/dev/fd/", "/proc/"))
+    if is_descriptor or (os.path.exists(path) and not os.path.isfile(path)):
         with open(path, "wb") as stream:
             yield stream
         return
     target = Path(path)
     partial = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}{PARTIAL_SUFFIX}")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
+        _make_folder(target.parent)
         with open(partial, "xb") as file:
             yield file
         os.replace(partial, target)
@@ -40,6 +46,13 @@ def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
         if isinstance(error, OSError) and error.errno and error.filename in (None, str(partial)):
             error.filename, error.filename2 = str(target), None
         raise
+
+
+def _make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except FileExistsError as error:  # "File exists" would suggest that the target does
+        raise OSError(errno.ENOTDIR, os.strerror(errno.ENOTDIR), error.filename) from None
 
 
 def write_bytes(path: StrPath, data: bytes) -> None:
@@ -87,6 +100,19 @@ def read_bytes(path: StrPath) -> bytes:
 def read_blocks(path: StrPath, size: int = BLOCK_BYTES) -> Iterator[bytes]:
     with stable_read(path) as file:
         while block := file.read(size):
+            yield block
+
+
+def stdin_blocks(size: int = BLOCK_BYTES) -> Iterator[bytes]:
+    if sys.stdin is None:
+        raise GutenbpeError("stdin is closed; pass --input FILE")
+    stream = cast(BufferedReader, sys.stdin.buffer)
+    # On a terminal, a block cut short by Ctrl-D would be followed by a wait for another.
+    read = stream.read1 if stream.isatty() else stream.read
+    while (block := read(size)) != b"":
+        if block is None:  # the writer made the pipe non-blocking, and is behind
+            select.select([stream], [], [])
+        else:
             yield block
 
 

@@ -93,11 +93,13 @@ def save(model: Model, path: StrPath, format: str = "gutenbpe") -> Saved:
         export: Export = module.render(model, Path(path))
     except GutenbpeError as error:
         raise GutenbpeError(f"cannot save as {format}: {reading.shorten(str(error))}") from None
-    for file in export.files:
-        if file.is_dir():
-            raise GutenbpeError(
-                f"{file} is a folder; name a file, such as {file / export_name(format)}"
-            )
+    folders = [file for file in export.files if file.is_dir()]
+    if os.fspath(path).endswith(os.sep) and Path(path) not in next(iter(export.files)).parents:
+        folders.append(Path(path))
+    if folders:
+        raise GutenbpeError(
+            f"{folders[0]} is a folder; name a file, such as {folders[0] / export_name(format)}"
+        )
     with ExitStack() as renames:  # no file takes its name until all are written
         for file, data in export.files.items():
             stream = renames.enter_context(atomic_write(file))

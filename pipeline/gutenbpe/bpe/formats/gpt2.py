@@ -19,6 +19,7 @@ def parse(
     document: Mapping[str, Any], path: Path, expression: str | None, specials: Specials
 ) -> Model:
     """Read a vocabulary with the merges beside it. Entries that no merge makes are special."""
+    document = {**document, **_added_beside(path)}
     vocab = parse_vocab(document, specials)
     candidates = (_merges_beside(path), path.with_name("merges.txt"))
     merges_path = next((each for each in candidates if each.is_file()), None)
@@ -83,6 +84,18 @@ def _merges_beside(vocab_path: Path) -> Path:
     stem = vocab_path.stem
     prefix = stem.removesuffix("vocab") if stem.endswith("vocab") else f"{stem}."
     return vocab_path.with_name(f"{prefix}merges.txt")
+
+
+def _added_beside(vocab_path: Path) -> dict[str, int]:
+    """transformers keeps the tokens that were added to a vocabulary in a file of their own."""
+    path = vocab_path.with_name("added_tokens.json")
+    if vocab_path.name != "vocab.json" or not path.is_file():
+        return {}
+    with reading.naming(path):
+        added = reading.parse_json(reading.decode(reading.read_file(path)))
+        if not isinstance(added, dict):
+            raise GutenbpeError("it must be a JSON object that maps each added token to its id")
+    return added
 
 
 def _token_without_its_merge(model: Model) -> bytes | None:

@@ -208,7 +208,10 @@ def _read_specials(added: list[Any], entries: Mapping[str, Any]) -> dict[str, in
             if token.get(key):
                 raise _refusal(f"{key} on the added token {brief(text)}")
         if not token.get("special"):
-            raise _refusal(f"the added token {brief(text)}, which is not special")
+            raise GutenbpeError(
+                f"gutenbpe cannot represent the added token {brief(text)}, which is not special; "
+                'set its "special" to true in the file, and encode with allowed_special="all"'
+            )
         if entries.get(text, token_id) != token_id:
             raise GutenbpeError(
                 f"the added token {brief(text)} has the id {token_id}, but "

@@ -2,6 +2,7 @@
 
 import json
 import socket
+import tracemalloc
 from importlib import metadata
 
 import pytest
@@ -14,7 +15,8 @@ from in_toto_attestation.v1.statement import Statement
 from jsonschema import Draft202012Validator
 
 from gutenbpe import GutenbpeError
-from gutenbpe.provenance.record import outputs
+from gutenbpe.common.files import json_bytes
+from gutenbpe.provenance.record import document_sha256, outputs, write_document
 from gutenbpe.provenance.schema import schema
 from support.mixed import output_hashes, sha256
 from support.workspaces import build, set_params
@@ -123,6 +125,20 @@ def test_a_file_that_changed_since_its_stage_is_not_vouched_for(ws, mixed, path)
     with pytest.raises(GutenbpeError, match=f"{path} is not the file that"):
         build(ws, "provenance")
     assert ws.provenance.read_bytes() == mixed.provenance.read_bytes()
+
+
+def test_a_large_document_is_written_as_any_report_is_but_never_held_whole(mixed, tmp_path):
+    document = {"many": [read(mixed.provenance), {"title": "𝄞 “é”", "none": []}] * 100}
+    path = tmp_path / "large.json"
+    tracemalloc.start()
+    try:
+        digest = write_document(path, document)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert path.read_bytes() == json_bytes(document)
+    assert digest == sha256(path) == document_sha256(document)
+    assert peak < path.stat().st_size
 
 
 def objects(value):

@@ -1,5 +1,6 @@
 """The provenance stage: record the sources, the params and the hash of every file."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,11 +12,11 @@ from typing import Any
 from gutenbpe import __version__
 from gutenbpe.bpe import patterns
 from gutenbpe.common.errors import GutenbpeError, check_version
-from gutenbpe.common.files import json_bytes, read_json, sha256_bytes, sha256_file, write_bytes
+from gutenbpe.common.files import read_json, sha256_file
 from gutenbpe.corpus.index import read_index
 from gutenbpe.corpus.userfiles.folders import list_files
 from gutenbpe.provenance import intoto
-from gutenbpe.provenance.record import VERSION, Provenance
+from gutenbpe.provenance.record import VERSION, Provenance, write_document
 from gutenbpe.stages.chain import steps
 from gutenbpe.stages.workspace import SPLITS, Workspace
 from gutenbpe.stages.workspace.params import Params
@@ -26,9 +27,8 @@ Hasher = Callable[[Path], str]
 
 def run(ws: Workspace, params: Params) -> None:
     provenance = build_provenance(ws, with_all_books(ws, params), cache(sha256_file))
-    written = json_bytes(provenance)
-    write_bytes(ws.provenance, written)
-    write_bytes(ws.intoto, intoto_bytes(ws, provenance, sha256_bytes(written)))
+    sha256 = write_document(ws.provenance, provenance)
+    write_document(ws.intoto, statement(ws, provenance, sha256))
 
 
 def with_all_books(ws: Workspace, params: Params) -> Params:
@@ -41,8 +41,8 @@ def recorded_params(params: Params) -> dict[str, Any]:
     return {key: value for key, value in params.as_dict().items() if key != "probe"}
 
 
-def intoto_bytes(ws: Workspace, provenance: Provenance, sha256: str) -> bytes:
-    return json_bytes(intoto.statement(provenance, ws.relative(ws.provenance), sha256))
+def statement(ws: Workspace, provenance: Provenance, sha256: str) -> dict[str, Any]:
+    return intoto.statement(provenance, ws.relative(ws.provenance), sha256)
 
 
 def software(params: Params) -> dict[str, str]:
@@ -63,9 +63,10 @@ def build_provenance(ws: Workspace, params: Params, sha256: Hasher) -> Provenanc
     user_files = {ws.root / item["path"]: item["path"] for f in files for item in f["contents"]}
     baselines = {ws.root / name: name for name in baseline_files(ws, params)}
     names = user_files | baselines
+    spell = cache(lambda path: names.get(path) or ws.relative(path))
     stages = {
         name: {
-            side: {names.get(path) or ws.relative(path): sha256(path) for path in paths}
+            side: {spell(path): sha256(path) for path in paths}
             for side, paths in step._asdict().items()
         }
         for name, step in steps(ws, params, list(user_files), list(baselines)).items()
@@ -114,7 +115,9 @@ def _books(ws: Workspace, params: Params, sha256: Hasher) -> list[dict[str, Any]
         _expect(ws.raw(ebook), sha256, record.get("source_sha256"), ws.record(ebook))
         _expect(ws.clean(ebook), sha256, record.get("output_sha256"), ws.record(ebook))
         heading = params.split.heading_of(ebook)
-        books.append(record | {"split": sections[str(ebook)], "heading_regex": heading})
+        record |= {"split": sections[str(ebook)], "heading_regex": heading}
+        # Each parse makes its own copy of the keys, which would outweigh the values.
+        books.append({sys.intern(key): value for key, value in record.items()})
     return books
 
 
@@ -124,7 +127,7 @@ def _sections_by_book(ws: Workspace) -> dict[str, dict[str, list[str]]]:
         for entry in read_index(ws.split_index(split)):
             if not entry.is_book:
                 break  # books come first, and the user's records may be millions
-            sections[entry.source][split].append(entry.name)
+            sections[entry.source][split].append(sys.intern(entry.name))
     return sections
 
 

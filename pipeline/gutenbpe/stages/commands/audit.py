@@ -7,10 +7,10 @@ from typing import Self
 
 from gutenbpe import __version__
 from gutenbpe.common.errors import GutenbpeError
-from gutenbpe.common.files import json_bytes, read_json, sha256_bytes, sha256_file
+from gutenbpe.common.files import read_json, sha256_bytes, sha256_file
 from gutenbpe.common.progress import progress
 from gutenbpe.provenance.links import Link, Status, check_file, describe_differences
-from gutenbpe.provenance.record import Provenance, local_sources, outputs
+from gutenbpe.provenance.record import Provenance, document_sha256, local_sources, outputs
 from gutenbpe.provenance.schema import read_provenance
 from gutenbpe.stages import provenance as stage
 from gutenbpe.stages.chain import files_under, whole_folders
@@ -169,7 +169,7 @@ def _check_provenance(
         if detail := disagreement(claim, derived):
             return replace(link, status=Status.CHANGED, detail=detail)
         if same_params and derived["software"] == claim.provenance["software"]:
-            if sha256_bytes(json_bytes(derived)) == claim.sha256:
+            if document_sha256(derived) == claim.sha256:
                 return link
             detail = "its values are right, but its spacing or line endings have been altered"
             return replace(link, status=Status.CHANGED, detail=detail)
@@ -204,8 +204,9 @@ def _attested_sha256(ws: Workspace) -> str | None:
 
 
 def _check_statement(ws: Workspace, claim: Claim, sound: bool) -> Link:
-    derived = stage.intoto_bytes(ws, claim.provenance, claim.sha256) if sound else None
-    return _check_derived("provenance", ws, ws.intoto, derived)
+    statement = stage.statement(ws, claim.provenance, claim.sha256)
+    expected = document_sha256(statement) if sound else None
+    return _check_derived("provenance", ws, ws.intoto, expected)
 
 
 def check_page(ws: Workspace, claim: Claim, source: Workspace | None) -> Link:
@@ -216,7 +217,7 @@ def check_page(ws: Workspace, claim: Claim, source: Workspace | None) -> Link:
         derived = build_page(source, claim.params) if source and ws.page.is_file() else None
     except Exception as error:
         return Link("page", ws.relative(ws.page), Status.FAILED, detail=_underivable(error))
-    link = _check_derived("page", ws, ws.page, derived)
+    link = _check_derived("page", ws, ws.page, sha256_bytes(derived) if derived else None)
     release = claim.provenance["software"]["gutenbpe"]
     if link.status is Status.CHANGED and release != __version__:
         detail = f"gutenbpe {release} drew it, and only that release can draw it again"
@@ -224,8 +225,7 @@ def check_page(ws: Workspace, claim: Claim, source: Workspace | None) -> Link:
     return link
 
 
-def _check_derived(name: str, ws: Workspace, path: Path, derived: bytes | None) -> Link:
-    expected = None if derived is None else sha256_bytes(derived)
+def _check_derived(name: str, ws: Workspace, path: Path, expected: str | None) -> Link:
     link = check_file(name, ws.root, ws.relative(path), expected)
     if link.status is Status.UNRECORDED:
         detail = "it is derived from the files above, which are not all intact"

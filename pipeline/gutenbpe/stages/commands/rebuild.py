@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from gutenbpe.common.errors import GutenbpeError, warn
-from gutenbpe.common.files import json_bytes, read_bytes, read_json, sha256_bytes, write_bytes
+from gutenbpe.common.files import json_bytes, read_bytes, read_json, sha256_bytes
 from gutenbpe.corpus.mirrors.store import Store
 from gutenbpe.provenance.links import Link, Status, compare_hashes
-from gutenbpe.provenance.record import Provenance, local_sources, outputs
+from gutenbpe.provenance.record import Provenance, local_sources, outputs, write_document
 from gutenbpe.stages import runner
 from gutenbpe.stages.commands.audit import Claim, audit, check_page, check_sources, disagreement
 from gutenbpe.stages.commands.init import SAMPLE_BOOK
@@ -50,7 +50,7 @@ def rebuild_workspace(ws: Workspace, claim: Claim) -> list[Link]:
     with _scratch(ws, claim) as scratch:
         rebuilt = _rebuild(scratch, claim, ws)
         if not any(link.status.is_broken for link in rebuilt):
-            write_bytes(scratch.provenance, json_bytes(claim.provenance))
+            write_document(scratch.provenance, claim.provenance)
             page = check_page(ws, claim, scratch)
             links[page.path] = page
     absent = {path for path in made if links[path].status is Status.MISSING}

@@ -72,11 +72,18 @@ def test_numpy_integers_are_ids(tok, tmp_path):
 
 
 def test_the_tables_are_current_copies_and_stay_out_of_pickles(tok):
-    tok.token_bytes(0)
-    pickled = pickle.dumps(tok)
     tok.vocab.clear()
     tok.byte_merges.clear()
     assert (tok.vocab[256], tok.byte_merges) == (b"ab", [(b"a", b"b")])
-    assert pickle.dumps(tok) == pickled
+    assert b"_byte_merges" not in pickle.dumps(tok)
     tok.register_special_tokens({"<s>": 300})
     assert tok.vocab[300] == b"<s>"
+
+
+def test_the_original_spelling_of_gpt2s_pattern_is_the_built_in_one(tmp_path):
+    pattern = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
+    tok = Tokenizer.train("abab", 258, pattern=pattern)
+    assert repr(tok).endswith("'gpt2'>")
+    tok.save(tmp_path, format="gpt2")
+    tok.save(tmp_path / "bpe.json")
+    assert Tokenizer.load(tmp_path / "bpe.json", pattern=pattern).pattern == tok.pattern

@@ -13,7 +13,7 @@ import tokenizers
 from gutenbpe import GutenbpeError
 from gutenbpe.bpe.formats import alphabet, dialects
 from gutenbpe.bpe.formats.tiktoken import pat_str
-from gutenbpe.bpe.patterns import BUILT_IN
+from gutenbpe.bpe.patterns import BUILT_IN, SPELLINGS
 from support.peers import generated_unicode, run_tokenizers_1
 
 CHANCE = random.Random(0)
@@ -137,12 +137,13 @@ def test_properties_that_are_kept_mean_the_same():
         assert oniguruma_chunks(pattern, [text]) == [our_chunks(pattern, text)], name
 
 
-@pytest.mark.parametrize("spelling", dialects._SPELLINGS)
+@pytest.mark.parametrize("spelling", SPELLINGS)
 def test_other_spellings_cut_as_the_built_in_pattern(spelling):
     built_in = dialects.adopt(spelling, dialects.ONIGURUMA)
     assert built_in in BUILT_IN.values()
     texts = generated_unicode(1500)
     assert oniguruma_chunks(spelling, texts) == oniguruma_chunks(built_in, texts)
+    assert all(regex.findall(spelling, text) == regex.findall(built_in, text) for text in texts)
 
 
 def test_the_present_cl100k_pattern_is_not_taken_for_gpt4():

@@ -20,6 +20,19 @@ BUILT_IN = {
 }
 _NAMES = {expression: name for name, expression in BUILT_IN.items()}
 
+# Spellings that cut every text as a built-in pattern does, in `regex`, Oniguruma and
+# fancy-regex. tiktoken's present cl100k_base is not one: its `\s++$` keeps "\n " whole at the
+# end of a text.
+SPELLINGS = {
+    **{expression: name for name, expression in BUILT_IN.items() if expression},
+    r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+": "gpt2",
+    r"'(?:[sdmt]|ll|ve|re)| ?\p{L}++| ?\p{N}++| ?[^\s\p{L}\p{N}]++|\s++$|\s+(?!\S)|\s": "gpt2",
+    (
+        r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
+        r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+    ): "gpt4",
+}
+
 
 def name_of(expression: str) -> str | None:
     """The name of a built-in expression ("none" for the empty one), or None for a custom one."""
@@ -27,12 +40,14 @@ def name_of(expression: str) -> str | None:
 
 
 def resolve(pattern: str) -> str:
-    """The expression that a name stands for, or `pattern` itself if it is a valid expression."""
+    """The built-in expression that `pattern` names or spells, or else `pattern`, if valid."""
     if not isinstance(pattern, str):
         raise GutenbpeError(f"a pattern is a str, not {pattern!r}; for no pattern pass 'none'")
     if pattern in BUILT_IN:
         return BUILT_IN[pattern]
-    if pattern in _NAMES:
+    if pattern in SPELLINGS:
+        return BUILT_IN[SPELLINGS[pattern]]
+    if not pattern:
         return pattern
     import regex
 

@@ -4,7 +4,6 @@ import codecs
 import operator
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Self
@@ -282,16 +281,7 @@ class Tokenizer:
         """Add special tokens, or move them to other ids. An id in other use is an error."""
         if not isinstance(special_tokens, Mapping):
             raise TypeError(f'pass texts with their ids, such as {{"{EOT}": {self.vocab_size}}}')
-        model = self._codec.model
-        added = {text: _plain_int(token_id) for text, token_id in special_tokens.items()}
-        # An imported vocabulary may list the token already, without calling it special.
-        extra = {
-            token_id: token
-            for token_id, token in model.extra_tokens.items()
-            if added.get(token.decode(errors="replace")) != token_id
-        }
-        specials = {**model.special_tokens, **added}
-        self._codec = Codec(replace(model, special_tokens=specials, extra_tokens=extra))
+        self._codec = Codec(formats.with_specials(self._codec.model, _specials(special_tokens)))
         vars(self).pop("_vocab", None)
 
     def truncate(self, vocab_size: int) -> Self:

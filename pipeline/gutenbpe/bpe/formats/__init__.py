@@ -55,7 +55,7 @@ def load(
     data = reading.read_file(file)
     with reading.naming(file):
         model = _parse(file, data, expression, specials)
-    return _with_specials(model, specials)
+    return with_specials(model, specials)
 
 
 def load_pair(
@@ -194,9 +194,9 @@ def _checked(special_tokens: Specials | None) -> Specials:
     return special_tokens if isinstance(special_tokens, Mapping) else texts
 
 
-def _with_specials(model: Model, wanted: Specials) -> Model:
+def with_specials(model: Model, wanted: Specials) -> Model:
     """Add specials. One without an id takes that of an unused token with its text, or a new one."""
-    if not wanted:
+    if not check_special_texts(wanted):
         return model
     specials = dict(model.special_tokens)
     unused = {token: token_id for token_id, token in model.extra_tokens.items()}

@@ -10,22 +10,10 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from gutenbpe.bpe.patterns import BUILT_IN
+from gutenbpe.bpe.patterns import BUILT_IN, SPELLINGS
 from gutenbpe.common.errors import GutenbpeError
 
 OURS, ONIGURUMA, FANCY = "regex", "oniguruma", "fancy_regex"
-
-# Spellings that cut every text as a built-in pattern does, in all three engines. tiktoken's
-# present cl100k_base is not one: its `\s++$` keeps "\n " whole at the end of a text.
-_SPELLINGS = {
-    **{expression: name for name, expression in BUILT_IN.items() if expression},
-    r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+": "gpt2",
-    r"'(?:[sdmt]|ll|ve|re)| ?\p{L}++| ?\p{N}++| ?[^\s\p{L}\p{N}]++|\s++$|\s+(?!\S)|\s": "gpt2",
-    (
-        r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
-        r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-    ): "gpt4",
-}
 
 PROPERTIES = (
     "L|Lu|Ll|Lt|Lm|Lo|M|Mn|Mc|Me|N|Nd|Nl|No|P|Pc|Pd|Ps|Pe|Pi|Pf|Po|S|Sm|Sc|Sk|So|Z|Zs|Zl|Zp|Cc|Cf|"
@@ -67,19 +55,16 @@ _ANCHORS = {
 }
 
 
-def built_in_for(expression: str) -> str | None:
-    """The built-in expression of which this is a well-known spelling, if any."""
-    return BUILT_IN[_SPELLINGS[expression]] if expression in _SPELLINGS else None
-
-
 def export(expression: str) -> str:
     """Our pattern, spelled so that Oniguruma and fancy-regex both read it as `regex` does."""
-    return expression if expression in _SPELLINGS else _Translation(expression, OURS).run()
+    return expression if expression in SPELLINGS else _Translation(expression, OURS).run()
 
 
 def adopt(expression: str, dialect: str) -> str:
     """Another engine's pattern, spelled for `regex`."""
-    return built_in_for(expression) or _Translation(expression, dialect).run()
+    if expression in SPELLINGS:
+        return BUILT_IN[SPELLINGS[expression]]
+    return _Translation(expression, dialect).run()
 
 
 class _Piece(NamedTuple):

@@ -18,7 +18,6 @@ def parse(text: str, expression: str | None) -> Model:
             "a tiktoken file holds no pattern; pass pattern= (--pattern), such as 'gpt2' for "
             "r50k_base or 'gpt4' for cl100k_base"
         )
-    expression = dialects.built_in_for(expression) or expression
     vocab = _read_ranks(text)
     reachable = Reachable()
     unmade = []

@@ -157,6 +157,10 @@ def test_a_licence_inside_the_text_goes_and_the_text_around_it_stays(inside):
         "Transcribed from the 1897 Smith edition by Ann Lee, email\nann@example.org",
         "Scanned and proofed by Ann Lee",
         "An Anonymous Volunteer, and Ann Lee",
+        "E-text prepared by Ann Lee\nand revised by Bo Park, M.D.",
+        "Text file produced by Ann Lee",
+        "HTML file produced by Ann Lee",
+        "Transcribed form the 1897 Smith edition by Ann Lee",
     ],
 )
 @pytest.mark.parametrize("gap", ["\n", "\n\n\n"])
@@ -172,6 +176,9 @@ def test_a_credit_is_dropped_and_recorded(credit, gap):
         CLOSING,
         "End of Project Gutenberg’s The Ferry, by\nA. Writer\n",
         "End of this Project\nGutenberg Etext of The Ferry\n",
+        "End of Project Gutenberg etext of the ferry\n",
+        "Here ends the Project Gutenberg Etext of The Ferry\n",
+        "This is the end of the Project Gutenberg edition of The Ferry\n",
         "  THE END OF THE PROJECT GUTENBERG ETEXT OF THE FERRY\n\nby A. Writer\n",
     ],
 )
@@ -204,6 +211,12 @@ def test_dropped_ranges_are_recorded_unless_credits_are_kept():
         f"{TEXT}\nGutenberg printed no small print, and took no licence.\n\n{MORE}",
         f"{TEXT}\nShe feared that it was the\nend of Project Gutenberg, but no.\n{MORE}",
         f"{TEXT}\nIt said: {END}\n{MORE}",
+        f"{TEXT}\nThe end of Project Gutenberg was what she feared.\n\n{MORE}",
+        f"{TEXT}\nThe end of the ebook came sooner than he thought.\n\n{MORE}",
+        f"{TEXT}\nProject Gutenberg has been putting books online since 1971.\n\n{MORE}",
+        f"{TEXT}\nAn HTML version of the page is sent to the browser.\n\n{MORE}",
+        f"{TEXT}\nThe electronic text was created by scanning each page.\n\n{MORE}",
+        f"Text by A. Writer\nPictures by Bo Park\n\n{TEXT}",
         f"{TEXT}\nEND OF VOLUME I.\n\n* * *\n\nTHE END\n",
     ],
 )
@@ -340,6 +353,24 @@ def test_header_fields():
 )
 def test_a_copyright_notice_is_noticed(notice, copyrighted):
     assert strip(book(head=f"{HEAD}{notice}\n\n")).header.copyrighted == copyrighted
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        book(f"\n** This is a COPYRIGHTED Project Gutenberg eBook, Details Below **\n\n{TEXT}"),
+        OLD_HEAD + TEXT + "\n" + SMALL_PRINT.replace("PUBLIC DOMAIN", "COPYRIGHT PROTECTED"),
+        book(tail=f"\n{LICENCE}\nThis particular\nwork is one of the few copyrighted works.\n"),
+    ],
+    ids=["inside the markers", "in small print at the end", "in the licence"],
+)
+def test_a_copyright_notice_counts_in_any_boilerplate(text):
+    assert strip(text).header.copyrighted
+
+
+def test_the_books_own_words_are_no_copyright_notice():
+    text = f"Copyright 1899 by A. Writer\n\n{TEXT}\nThis particular work is one of the few left.\n"
+    assert not strip(book(text)).header.copyrighted
 
 
 PIECES = [HEAD, START, END, LICENCE, SMALL_PRINT, OLD_HEAD, CLOSING, TEXT, "\n", "Produced by X\n"]

@@ -114,5 +114,5 @@ def _license(is_sample: bool, copyrighted: bool) -> str:
     if is_sample:
         return "A sample written for gutenbpe, on the same terms; not a Project Gutenberg book."
     if copyrighted:
-        return "Copyrighted, according to its header; the terms are in the download."
+        return "Copyrighted, according to the download, which holds the terms."
     return "Public domain in the USA. Project Gutenberg's header and licence are not in the body."

@@ -20,15 +20,16 @@ _ETEXT = r"(?:e-?text|e-?book|electronic (?:text|edition|version))"
 # These say that they are about the electronic text, so they may follow the title.
 _PLAIN_CREDIT = re.compile(
     rf"\W?(?:(?:This |The )?(?:Project Gutenberg )?{_ETEXT} (?:was |has been )?{_BY} by\b"
+    r"(?! (?-i:[a-z]+ing) )"
     rf"|{_BY} (?:by|from)\b.*(?:Distributed Proofread|Project Gutenberg|pgdp\.net|pglaf\.org))",
     re.IGNORECASE,
 )
 # These could be a play's or a report's own words, so they count only above the title.
 _OPENING_CREDIT = re.compile(
-    rf"\W?(?:(?:This |The )?(?:{_ETEXT}|text|file|HTML version) (?:(?:was |has been )?{_BY} )?"
-    rf"(?:by|from)\b|Credits?:|Produit par|Produzido por"
+    rf"\W?(?:(?:This |The )?(?:{_ETEXT}|(?:text |HTML )?file|HTML version|text(?! by| from)) "
+    rf"(?:(?:was |has been )?{_BY} )?(?:by|from)\b|Credits?:|Produit par|Produzido por"
     r"|(?:Produced|Prepared|Transcribed|Scanned|Digiti[sz]ed|Typed|Proofed|Proof-?read)"
-    r"(?:,? (?:and )?\w+ed){0,2} (?:from\b.*\b(?:by|edition|images|scans)\b"
+    r"(?:,? (?:and )?\w+ed){0,2} (?:f(?:ro|or)m\b.*\b(?:by|edition|images|scans)\b"
     r"|by\b(?! (?-i:(?:the|an?|its|his|her|their|this) (?!anonymous|volunteer|team)[a-z]))))",
     re.IGNORECASE,
 )
@@ -42,9 +43,11 @@ _SOURCE_WORDS = re.compile(
 )
 _THANKS = re.compile(r"We thank|(?:Special |Many |With )?thanks to|Nous remercions", re.IGNORECASE)
 _NOTE = re.compile(
-    r"\W?(?:(?:Editorial )?Note: )?(?:Project Gutenberg (?:also )?has\b"
-    r"|Images of the original pages are available"
-    r"|(?:An? |There is an? |This \S+ (?:also )?has an? )(?:illustrated )?HTML version\b)",
+    r"\W?(?:(?:Editorial )?Note: (?:Project Gutenberg (?:also )?has\b|An? HTML version\b)"
+    r"|Project Gutenberg (?:also )?has\b[^.]{0,40}\b(?:version|volume|edition|translation)"
+    r"|(?:(?:Editorial )?Note: )?(?:Images of the original pages are available"
+    r"|(?:An? |There is an? |This \S+ (?:also )?has an? )(?:illustrated )?HTML version\b"
+    r"(?! of (?!this|the (?:same|book|e-?book|e-?text)))))",
     re.IGNORECASE,
 )
 
@@ -121,7 +124,8 @@ def _credit_stop(lines: Lines, first: int, end: int) -> int:
     """Where a credit ends, which is early if the book follows it with no blank line."""
     for index in range(first + 1, min(end, first + _MAX_LINES)):
         before, line = lines[index - 1], lines[index]
-        if _SOURCE_WORDS.search(line) or before.endswith((",", " and", " by", " the", "&")):
+        joined = before.endswith((",", " and", " by", " the", "&")) or line.startswith("and ")
+        if joined or _SOURCE_WORDS.search(line):
             continue
         wrapped = len(before) + len(line.partition(" ")[0]) >= 55
         if not wrapped or line.isupper() or (before.endswith((".", ")")) and end - index > 2):

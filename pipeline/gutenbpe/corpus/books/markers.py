@@ -21,8 +21,11 @@ TITLE_LINE = re.compile(
     re.IGNORECASE,
 )
 CLOSING_LINE = re.compile(
-    r"[ *\[]*(?:(?:The )?End (?:of )?(?:the |this )?|Fin d[eu] |Ende (?:dieses |des )?)"
-    r"(?:Proje[ck]t Gutenberg|e-?text\b|e-?book\b)",
+    r"[ *\[]*(?:(?:(?:This is )?The )?End (?:of )?(?:the |this )?|Here ends (?:the |this )"
+    r"|Fin d[eu] |Ende (?:dieses |des )?)(?:Proje[ck]t Gutenberg|e-?text\b|e-?book\b)"
+    # In a sentence of the author's, some other small word would follow.
+    r"(?! (?!e[- ]?text|e[- ]?book|edition|version|text|file|copyrighted|(?:of|by|de)\b)"
+    r"(?-i:[a-z]))",
     re.IGNORECASE,
 )
 

@@ -1,11 +1,11 @@
 """From a downloaded book to its body, with an account of every line left out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.corpus.books.credits import CLOSING, CREDIT, find_closing_lines, find_credits
 from gutenbpe.corpus.books.decoding import decode_book
-from gutenbpe.corpus.books.header import Header, parse_header
+from gutenbpe.corpus.books.header import COPYRIGHT_NOTICE, Header, parse_header
 from gutenbpe.corpus.books.licence import find_licences, foreign_chars, header_stop
 from gutenbpe.corpus.books.lines import Lines, Span
 from gutenbpe.corpus.books.markers import END, SMALL_PRINT_END, START, find_markers
@@ -70,7 +70,7 @@ def strip_book(raw: bytes, *, credits: str = "drop") -> Stripped:
     _check_plausible(lines, body, start, stop, len(decoded.text))
     return Stripped(
         body=body,
-        header=parse_header("\n".join(lines.raw[:start])),
+        header=_header(lines, start, cuts),
         encoding=decoded.encoding,
         line_endings=decoded.line_endings,
         rule=rule,
@@ -93,6 +93,17 @@ def strip_if_marked(raw: bytes, *, credits: str = "drop") -> Stripped:
         rule="Keep every line.",
         kept=[(1, decoded.text.removesuffix("\n").count("\n") + 1)],
         dropped=[],
+    )
+
+
+def _header(lines: Lines, start: int, cuts: list[Span]) -> Header:
+    """A notice of copyright counts in any boilerplate, since the small print may have moved."""
+    header = parse_header("\n".join(lines.raw[:start]))
+    boilerplate = ("\n".join(lines.raw[cut.start : cut.stop]) for cut in cuts)
+    return (
+        replace(header, copyrighted=True)
+        if any(map(COPYRIGHT_NOTICE.search, boilerplate))
+        else header
     )
 
 

@@ -34,6 +34,8 @@ FORMS = [
     [f"CHAPITRE {n}" for n in ("PREMIER", "DEUXIÈME", "III", "IV")],
     [f"Capítulo {n}" for n in ("primero", "segundo", "tercero")],
     [f"{n} Kapitel" for n in ("Erstes", "Zweites", "Drittes")],
+    [f"Глава {n}" for n in ROMAN],
+    [f"ROZDZIAŁ {n}" for n in ROMAN],
     [f"第{n}回" for n in ("九", "十", "十一")],
     [f"[p.{n}0]CHAPTER {n}." for n in range(1, 4)],
     [f"## Chapter {n}" for n in range(1, 4)],
@@ -66,7 +68,7 @@ def test_forms_of_heading_with_and_without_contents(headings, spacing):
     assert all(body[s.start : s.end].count(PARAGRAPH) == 6 for s in found)
 
 
-@pytest.mark.parametrize("headings", [FORMS[0], FORMS[2], ROMAN, FORMS[20]], ids=lambda h: h[0])
+@pytest.mark.parametrize("headings", [FORMS[0], FORMS[2], ROMAN, FORMS[22]], ids=lambda h: h[0])
 def test_very_short_chapters_and_an_unlabelled_contents_list(headings):
     body = book(
         headings, "The cook slept all the way over.\n\n", "\n\n".join(headings) + "\n\n", ""
@@ -126,7 +128,7 @@ def test_mentions_of_chapters_and_lists_are_not_headings():
     strays = "Chapter 2 tells of this, as we said in\nChapter III.\n\n1. Salt\n\n2. Rope\n\n"
     text = PROSE + strays + PROSE
     assert titles(book(FORMS[1], text)) == FORMS[1]
-    assert titles(book(FORMS[21], text)) == FORMS[21]
+    assert titles(book(FORMS[23], text)) == FORMS[23]
 
 
 @pytest.mark.parametrize("inner", [PROSE, book(ROMAN, front=PARAGRAPH)], ids=["plain", "numbered"])
@@ -181,6 +183,27 @@ def test_a_preface_that_the_contents_omit_is_kept():
     front = "CONTENTS\n\n" + "\n".join(FORMS[0]) + "\n\nPREFACE\n\n" + f"{PARAGRAPH}So.\n\n" * 6
     body = book(FORMS[0], front=front)
     assert body[find_sections(body)[0].start :].startswith("PREFACE")
+
+
+@pytest.mark.parametrize(
+    "front",
+    [
+        "{verse}",
+        "{verse}{contents}",
+        "{contents}{verse}",
+        "{verse}{note}",
+        "{contents}{verse}{note}",
+        "{verse}{contents}{note}",
+    ],
+)
+def test_much_verse_before_the_first_chapter_is_kept(front):
+    verse = "The tide is out,\nThe boat is in,\nThe cook is stout,\nThe mate is thin.\n\n" * 150
+    contents = "CONTENTS\n\n" + "\n".join(FORMS[0]) + "\n\n"
+    front = front.format(verse=verse, contents=contents, note=f"\n\nPREFACE\n\n{PROSE}")
+    body = book(FORMS[0], front=f"THE FERRY\n\n{front}")
+    found = find_sections(body)
+    assert len(found) == 5
+    assert verse in body[found[0].start :]
 
 
 def test_numbers():

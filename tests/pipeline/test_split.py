@@ -207,3 +207,12 @@ def test_a_file_that_changes_after_it_was_hashed_is_refused(ws):
     with pytest.raises(GutenbpeError, match=r"rows\.jsonl changed after it was hashed"):
         build(ws, "split")
     assert list(ws.splits_dir.glob("*")) == []
+
+
+def test_a_book_that_loses_much_above_its_first_heading_gets_a_warning(ws, capsys):
+    add_book(ws, 1, range(20))
+    documents(ws)
+    assert not capsys.readouterr().err
+    ws.clean(2).write_text("Chapters that the expression misses.\n" * 10 + "# Index\nFerry, 3.\n")
+    documents(ws)
+    assert "in no split, and that is 95% of ebook 2;" in capsys.readouterr().err

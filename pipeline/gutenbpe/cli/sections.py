@@ -6,7 +6,7 @@ from gutenbpe.cli.strip import book_bytes, credits_option
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import json_bytes
 from gutenbpe.corpus.books.strip import strip_if_marked
-from gutenbpe.corpus.sections import find_sections
+from gutenbpe.corpus.sections import MUCH_FRONT_MATTER, find_sections
 
 
 @click.command("sections")
@@ -36,7 +36,7 @@ def command(file: str, heading: str, credits: str) -> None:
                 f"no line matches the heading expression {heading!r}; "
                 "it is tried on one line at a time, and without --heading they are found for you"
             )
-    if (share := sections[0].start / len(book.body)) > 0.1:
+    if (share := sections[0].start / len(book.body)) > MUCH_FRONT_MATTER:
         warn(f"{share:.0%} of the text comes before the first section, and is in none")
     source_lines = [line for first, last in book.kept for line in range(first, last + 1)]
     listing = [

@@ -10,7 +10,7 @@ from gutenbpe.common.files import read_bytes
 from gutenbpe.common.progress import progress
 from gutenbpe.corpus.index import write_split
 from gutenbpe.corpus.passages import cut_passages
-from gutenbpe.corpus.sections import Section, find_sections
+from gutenbpe.corpus.sections import MUCH_FRONT_MATTER, Section, find_sections
 from gutenbpe.corpus.splits import Fractions, Names, numbered
 from gutenbpe.corpus.userfiles import UserDocument
 from gutenbpe.stages import files
@@ -64,10 +64,13 @@ def _documents(
 ) -> Iterator[_Placed]:
     found: list[str] = []
     left_out: list[str] = []
+    shortened: list[str] = []
     prefix = "" if len(ebooks) == 1 else "{}/"
     for ebook in ebooks:
         body = _read_body(ws, ebook)
         sections = _sections(ebook, body, params.split)
+        if (share := sections[0].start / len(body)) > MUCH_FRONT_MATTER:
+            shortened.append(f"{share:.0%} of ebook {ebook}")
         names = numbered(section.name for section in sections)
         splits = _place_sections(ebook, names, params.split.by, rule, alone=len(ebooks) == 1)
         found += [prefix.format(ebook) + name for name in names[: max(0, 41 - len(found))]]
@@ -77,6 +80,11 @@ def _documents(
             else:
                 text = body[section.start : section.end].encode()
                 yield _Placed(split, str(ebook), name, section.line, [text])
+    if shortened:
+        warn(
+            f"text above the first heading is in no split, and that is {_some(shortened)}; "
+            "split.headings can give a book an expression of its own"
+        )
     for position, entry in enumerate(params.files):
         named = not (ws.root / entry.path).is_dir()
         for source, document in files.read_checked(ws, entry, position):

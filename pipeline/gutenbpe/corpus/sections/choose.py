@@ -4,7 +4,7 @@ from bisect import bisect_left
 from statistics import median
 from typing import NamedTuple
 
-from gutenbpe.corpus.sections.layout import Heading, Layout
+from gutenbpe.corpus.sections.layout import Heading, Layout, Paragraph
 from gutenbpe.corpus.sections.numbered import CHAPTER, NUMERAL, PART, UNIT, find_numbered
 from gutenbpe.corpus.sections.sequence import real_headings
 from gutenbpe.corpus.sections.titles import (
@@ -117,6 +117,19 @@ def _subtitle(layout: Layout, heading: Heading) -> str:
 def _first_line(layout: Layout, contents: tuple[int, int] | None, first: Heading) -> int:
     """Keep a prologue or preface with the first chapter; leave out title pages and the contents."""
     paragraphs = layout.paragraphs[: bisect_left(layout.paragraphs, (first.line,))]
+    preface = _preface_line(layout, contents, paragraphs)
+    start = first.line if preface is None else preface
+    # Verse and dialogue are not filled prose, and a great deal of them is no title page.
+    much = max(5 * _LEAST_FRONT_PROSE, 0.05 * layout.chars)
+    below_contents = paragraphs[contents[1] :][:1] if contents else []
+    places = [start, *(paragraph.start for paragraph in below_contents), 0]
+    return next(line for line in places if layout.size(0, line) <= much)
+
+
+def _preface_line(
+    layout: Layout, contents: tuple[int, int] | None, paragraphs: list[Paragraph]
+) -> int | None:
+    """Where the prose among these paragraphs begins, if there is enough of it."""
     prose = {at: layout.size(*p[:2]) for at, p in enumerate(paragraphs) if is_prose(layout, p)}
     if contents and contents[0] < len(paragraphs):
         label, stop = contents
@@ -125,11 +138,7 @@ def _first_line(layout: Layout, contents: tuple[int, int] | None, first: Heading
         worth_it = above > max(_LEAST_FRONT_PROSE, 0.01 * layout.chars)
         prose = {at: size for at, size in prose.items() if at >= stop or (worth_it and at < label)}
     if sum(prose.values()) < _LEAST_FRONT_PROSE:
-        # Verse and dialogue are not filled prose, and a great deal of them is no title page.
-        stop = contents[1] if contents and contents[1] <= len(paragraphs) else 0
-        start = paragraphs[stop].start if stop < len(paragraphs) else first.line
-        much = layout.size(start, first.line) > max(5 * _LEAST_FRONT_PROSE, 0.05 * layout.chars)
-        return start if much else first.line
+        return None
     at = min(prose)
     floor = contents[1] if contents and contents[1] <= at else 0
     for above in range(at, max(floor, at - 6) - 1, -1):  # back to the preface's own heading

@@ -17,6 +17,7 @@ _KEYWORDS: dict[str, Family] = {
     word: (kind, words.split()[0])
     for kind, groups in (
         (CHAPTER, "chapter chap chapitre capitulo capitolo cap kapitel capitel hoofdstuk luku"),
+        (CHAPTER, "chapter kapittel caput rozdział kapitola глава κεφαλαιον"),
         (UNIT, "act acte acto atto actus akt aufzug,stave,canto chant gesang,fit fytte,lecture"),
         (UNIT, "lesson,sermon"),
         (PART, "letter lettre carta brief epistle,essay,night,episode"),

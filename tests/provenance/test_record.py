@@ -108,6 +108,19 @@ def test_another_folder_and_the_probe_change_no_byte(ws, mixed):
     assert ws.intoto.read_bytes() == mixed.intoto.read_bytes()
 
 
+def test_an_absolute_path_gets_a_warning_and_a_link_keeps_it_out(ws, mixed, tmp_path, capsys):
+    elsewhere = (ws.root / "rival.json").rename(tmp_path / "rival.json")
+    set_params(ws, {"sweep.baselines": {"rival": str(elsewhere)}})
+    build(ws, "provenance")
+    assert f"gives {elsewhere} by absolute path" in capsys.readouterr().err
+
+    (ws.root / "rival.json").symlink_to(elsewhere)
+    set_params(ws, {"sweep.baselines": {"rival": "rival.json"}})
+    build(ws, "provenance")
+    assert not capsys.readouterr().err
+    assert ws.provenance.read_bytes() == mixed.provenance.read_bytes()
+
+
 def test_only_a_custom_pattern_records_the_version_of_regex(ws):
     assert "regex" not in read(ws.provenance)["software"]
     set_params(ws, {"train.pattern": r"\w+|\W"})

@@ -11,7 +11,7 @@ from typing import Any
 
 from gutenbpe import __version__
 from gutenbpe.bpe import patterns
-from gutenbpe.common.errors import GutenbpeError, check_version
+from gutenbpe.common.errors import GutenbpeError, check_version, warn
 from gutenbpe.common.files import read_json, sha256_file
 from gutenbpe.corpus.index import read_index
 from gutenbpe.corpus.userfiles.folders import list_files
@@ -29,6 +29,12 @@ def run(ws: Workspace, params: Params) -> None:
     provenance = build_provenance(ws, with_all_books(ws, params), cache(sha256_file))
     sha256 = write_document(ws.provenance, provenance)
     write_document(ws.intoto, statement(ws, provenance, sha256))
+    if absolute := [path for path in named_paths(params) if Path(path).is_absolute()]:
+        warn(
+            f"params.yaml gives {', '.join(absolute)} by absolute path, so dvc.lock and the "
+            "reports hold only for this machine; to share them, link it into the workspace with "
+            "`ln -s`, and give the link's name"
+        )
 
 
 def with_all_books(ws: Workspace, params: Params) -> Params:
@@ -85,6 +91,12 @@ def build_provenance(ws: Workspace, params: Params, sha256: Hasher) -> Provenanc
         "params": recorded_params(params),
         "stages": stages,
     }
+
+
+def named_paths(params: Params) -> dict[str, str]:
+    """The paths that params name, each with the stage that reads it."""
+    baselines = dict.fromkeys(params.sweep.baselines.values(), "baseline")
+    return {entry.path: "files" for entry in params.files} | baselines
 
 
 def baseline_files(ws: Workspace, params: Params) -> list[str]:

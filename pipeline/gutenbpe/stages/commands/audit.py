@@ -80,7 +80,7 @@ def _check_params(ws: Workspace, claim: Claim) -> Link:
 
 def check_sources(ws: Workspace, claim: Claim) -> list[Link]:
     """The user's own files and baselines, and any that have joined them in their folders."""
-    named = _named_paths(claim.params)
+    named = stage.named_paths(claim.params)
     allowed = _allowed_outside(ws)
     links = [
         Link(name, path, Status.UNREADABLE, detail=_outside(ws))
@@ -113,12 +113,6 @@ def _inputs(claim: Claim, name: str) -> Mapping[str, str]:
     return inputs
 
 
-def _named_paths(params: Params) -> dict[str, str]:
-    """The paths that params name, each with the stage that reads it."""
-    baselines = dict.fromkeys(params.sweep.baselines.values(), "baseline")
-    return {entry.path: "files" for entry in params.files} | baselines
-
-
 def _leaves_workspace(path: str) -> bool:
     spelled = PureWindowsPath(path)  # which knows both kinds of slash, and drives
     return bool(spelled.anchor) or ".." in spelled.parts
@@ -127,7 +121,7 @@ def _leaves_workspace(path: str) -> bool:
 def _allowed_outside(ws: Workspace) -> Mapping[str, str]:
     """A provenance file may come from anyone; only the user's params.yaml can lead elsewhere."""
     try:
-        return _named_paths(load_params(ws))
+        return stage.named_paths(load_params(ws))
     except (GutenbpeError, OSError):
         return {}
 

@@ -15,13 +15,16 @@ class Decoder {
         if (id >= entries_.size()) entries_.resize(size_t{id} + 1);
         if (bytes_.size() + token.size() >= kNone)
             throw BadInput("the tokens take more than 4 GiB");
+        ++known_;
         entries_[id] = {u32(bytes_.size() - kStride), u32(token.size())};
         bytes_.insert(bytes_.end() - kStride, token.begin(), token.end());
     }
 
     [[noreturn]] void refuse(const std::string& id) const {
         throw BadInput("unknown token id " + id + "; this tokenizer has ids from 0 to " +
-                       std::to_string(entries_.size() - 1) + ". Were the ids made by another one?");
+                       std::to_string(entries_.size() - 1) +
+                       (known_ < entries_.size() ? ", with gaps" : "") +
+                       ". Were the ids made by another one?");
     }
 
     // The size of the text. Refuses unknown ids.
@@ -62,6 +65,7 @@ class Decoder {
     }
 
     std::vector<Entry> entries_;
+    size_t known_ = 0;
     std::vector<u8> bytes_ = std::vector<u8>(kStride);
 };
 

@@ -6,6 +6,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
+#include <unistd.h>
 
 #include <optional>
 
@@ -26,16 +27,36 @@ constexpr size_t kWorthReleasingGil = 2048;  // bytes or ids
 template <class T>
 using ArrayIn = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
-void answer_signals() {
-    const nb::gil_scoped_acquire gil;
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+// Before 3.14, Python kills a daemon thread that asks for the GIL while it is exiting, by unwinding
+// the stack. That would abort the process, so the thread sleeps until the end instead.
+void take_gil_or_park(auto&& take_gil) noexcept {
+    try {
+        take_gil();
+    } catch (...) {
+        for (;;) pause();
+    }
 }
 
-struct ReleaseGilFor {
-    std::optional<nb::gil_scoped_release> released;
-    explicit ReleaseGilFor(size_t work) {
-        if (work >= kWorthReleasingGil) released.emplace();
+void answer_signals() {
+    PyGILState_STATE state;
+    take_gil_or_park([&] { state = PyGILState_Ensure(); });
+    std::optional<nb::python_error> raised;
+    if (PyErr_CheckSignals() != 0) raised.emplace();
+    PyGILState_Release(state);
+    if (raised) throw std::move(*raised);
+}
+
+class ReleaseGilFor {
+  public:
+    explicit ReleaseGilFor(size_t work = SIZE_MAX)
+        : state_(work >= kWorthReleasingGil ? PyEval_SaveThread() : nullptr) {}
+    ReleaseGilFor(const ReleaseGilFor&) = delete;
+    ~ReleaseGilFor() {
+        if (state_) take_gil_or_park([&] { PyEval_RestoreThread(state_); });
     }
+
+  private:
+    PyThreadState* const state_;
 };
 
 Bytes view(const nb::bytes& bytes) { return {static_cast<const u8*>(bytes.data()), bytes.size()}; }
@@ -120,7 +141,7 @@ void bind_splitter(nb::module_& module) {
 }
 
 void bind_training(nb::module_& module) {
-    const auto without_gil = nb::call_guard<nb::gil_scoped_release>();
+    const auto without_gil = nb::call_guard<ReleaseGilFor>();
     nb::class_<Counter>(module, "Counter")
         .def(nb::init<>())
         .def("__len__", &Counter::size)
@@ -147,7 +168,7 @@ void bind_training(nb::module_& module) {
         .def("__init__",
              [](Trainer* self, Counter& counts, u32 merges, u64 min_frequency, bool greatest_bytes,
                 size_t most_bytes) {
-                 const nb::gil_scoped_release released;
+                 const ReleaseGilFor work;
                  new (self) Trainer(counts, {merges, min_frequency, greatest_bytes, most_bytes},
                                     answer_signals);
              })

@@ -130,7 +130,7 @@ def test_wide_ids():
     tok.register_special_tokens({"<far>": 70_000})
     ids = tok.encode_to_numpy(text + "<far>", {"<far>"})
     assert (ids.dtype, ids.tolist(), tok.vocab_size) == (np.uint32, [*narrow, 70_000], 70_001)
-    with pytest.raises(GutenbpeError, match="id 69999"):
+    with pytest.raises(GutenbpeError, match=r"id 69999.*with gaps"):
         tok.decode([69_999])
 
 
@@ -146,6 +146,7 @@ def test_special_tokens(tok):
     assert tok.encode("<|end|>" * 3, "all") == [ids["<|end|><|end|>"], ids["<|end|>"]]
     assert tok.encode("<|end|>" * 2, {"<|end|>"}) == [ids["<|end|>"]] * 2
     assert tok.encode("<|end|>") == tok.encode_ordinary("<|end|>") != [ids["<|end|>"]]
+    assert tok.encode("<|end|>", "none") == tok.encode("<|end|>")
     assert tok.decode(tok.encode("x<|end|>y", "all"), skip_special=True) == "xy"
     with pytest.raises(GutenbpeError, match="'<s>' is not a special"):
         tok.encode("x", {"<s>"})

@@ -90,3 +90,23 @@ def test_a_core_from_other_sources_is_refused(tmp_path):
     )
     result = subprocess.run([sys.executable, "-c", code, copy], capture_output=True, text=True)
     assert result.returncode and "run `make setup`" in result.stderr
+
+
+@pytest.mark.parametrize("daemon", [True, False])
+def test_a_thread_that_is_encoding_when_the_main_one_ends(daemon):
+    code = f"""if True:
+        import threading
+        from gutenbpe import Tokenizer
+        tok, started = Tokenizer.train("some text", 260), threading.Event()
+        def work():
+            while {daemon}:
+                tok.encode("some text " * 5000)
+                started.set()
+            started.set()
+            threading.main_thread().join()
+            print(tok.decode(tok.encode("some text " * 400_000)) == "some text " * 400_000)
+        threading.Thread(target=work, daemon={daemon}).start()
+        started.wait()
+    """
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "" if daemon else "True\n", "")

@@ -45,9 +45,11 @@ class Codec:
 
     def splitter(self, allowed: Allowed) -> Splitter:
         if isinstance(allowed, str):
-            if allowed != "all":
-                raise GutenbpeError(f'allowed_special is "all" or a set: pass {{{allowed!r}}}')
-            return self._with_all_specials
+            if allowed not in ("all", "none"):  # minbpe's word for no specials
+                raise GutenbpeError(
+                    f'allowed_special is {allowed!r}; pass "all" or a set of special tokens'
+                )
+            return self._with_all_specials if allowed == "all" else self._plain
         if not allowed:
             return self._plain
         texts = frozenset(allowed)

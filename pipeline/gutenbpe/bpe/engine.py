@@ -15,7 +15,7 @@ from gutenbpe.common.errors import GutenbpeError
 T = TypeVar("T")
 
 _MOST_THREADS = 1024
-_HUGE_BATCH = 8 << 20
+_HUGE_BATCH = 5 << 20
 
 
 def uses_ray() -> bool:
@@ -66,8 +66,13 @@ def map_batches(
             for batch in batches:
                 # A huge chunk takes seconds, and only the main thread hears Ctrl-C.
                 here = batch.size > _HUGE_BATCH and not splitter.is_custom
-                if not here:
-                    pending.append(pool.submit(run, batch))
+                try:
+                    if not here:
+                        pending.append(pool.submit(run, batch))
+                except RuntimeError as error:  # a pool takes no work once the main thread has ended
+                    if "shutdown" not in str(error):
+                        raise
+                    here = True
                 while len(pending) > (0 if here else 3 * count):
                     yield pending.popleft().result()
                 if here:

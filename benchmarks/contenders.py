@@ -39,7 +39,6 @@ class Setting:
 
 
 def ours() -> Any:
-    import_module("gutenbpe.bpe.formats.gutenbpe")
     return import_module("gutenbpe").Tokenizer
 
 

@@ -25,6 +25,9 @@ def check_merges(
 ) -> int:
     """Refuse merges that make no tokenizer. Returns the number of different ids."""
 
+def read_pairs(lines: bytes, /) -> list[tuple[int, int]] | None:
+    """The merges as our own file spells them, or None for any other spelling."""
+
 class Pattern(Enum):
     ascii = ...
     gpt2 = ...

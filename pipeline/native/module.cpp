@@ -8,6 +8,7 @@
 #include <nanobind/stl/vector.h>
 #include <unistd.h>
 
+#include <charconv>
 #include <optional>
 
 #include "check.hpp"
@@ -99,6 +100,28 @@ Ids flat_pairs(nb::iterable merges) {
         }
     }
     return pairs;
+}
+
+nb::object read_pairs(nb::bytes lines) {
+    nb::list pairs;
+    const char *at = lines.c_str(), *const end = at + lines.size();
+    auto skip = [&](std::string_view text) {
+        const bool found = std::string_view(at, end - at).starts_with(text);
+        at += found ? text.size() : 0;
+        return found;
+    };
+    auto read = [&](u32& id) {
+        const auto [next, error] = std::from_chars(at, end, id);
+        const bool is_json = error == std::errc() && (*at != '0' || next == at + 1);
+        at = next;
+        return is_json;
+    };
+    for (u32 a, b; skip("\n    [") && read(a) && skip(", ") && read(b) && skip("]");) {
+        pairs.append(nb::make_tuple(a, b));
+        if (at == end) return pairs;
+        if (!skip(",")) break;
+    }
+    return nb::none();
 }
 
 void bind_splitter(nb::module_& module) {
@@ -322,6 +345,7 @@ NB_MODULE(_native, module) {
                                   size_t most_bytes) {
         return check_merges(byte_ids, flat_pairs(merges), merge_ids, most_bytes);
     });
+    module.def("read_pairs", read_pairs);
     bind_splitter(module);
     bind_training(module);
     bind_encoder<u16>(module, "Encoder16");

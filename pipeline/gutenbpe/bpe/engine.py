@@ -73,7 +73,7 @@ def map_batches(
                     if "shutdown" not in str(error):
                         raise
                     here = True
-                while len(pending) > (0 if here else 3 * count):
+                while len(pending) > (0 if here else 2 * count):
                     yield pending.popleft().result()
                 if here:
                     yield run(batch)

@@ -44,6 +44,8 @@ def _gutenbpe() -> None:
 
 def main(args: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
+    if sys.stdout is None:
+        return _fail("stdout is closed; to discard the results, send them to /dev/null")
     try:
         with _gutenbpe.make_context("gutenbpe", list(sys.argv[1:] if args is None else args)) as c:
             _gutenbpe.invoke(c)

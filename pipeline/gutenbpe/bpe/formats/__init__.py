@@ -15,6 +15,7 @@ from types import ModuleType
 
 from gutenbpe.bpe import patterns
 from gutenbpe.bpe.formats import reading
+from gutenbpe.bpe.formats.gutenbpe import read_as_written
 from gutenbpe.bpe.formats.reading import Specials
 from gutenbpe.bpe.formats.writing import Export
 from gutenbpe.bpe.model import Model, check_special_texts
@@ -143,7 +144,7 @@ def _parse(file: Path, data: bytes, expression: str | None, specials: Specials) 
         raise GutenbpeError(f"this looks like a pickle; {reading.PAIR_HINT}")
     text = reading.decode(data)
     if text.lstrip().startswith("{"):
-        document = reading.parse_json(text)
+        document = read_as_written(text) or reading.parse_json(text)
         format = _json_format(document)
         if format == "gpt2":
             model = _parser(format)(document, file, expression, specials)

@@ -14,11 +14,13 @@ class PairMap {
     // kNone if the pair is absent.
     u32 find(u32 a, u32 b) const {
         const u64 key = u64{a} << 32 | b;
-        for (size_t index = home(key);; index = after(index)) {
+        const size_t bit = filter_bit(key);
+        const size_t may_hold = -(filter_[bit / 64] >> bit % 64 & 1);
+        for (size_t index = home(key) & may_hold;; index = after(index)) {
             const Bucket& bucket = buckets_[index];
             const u32 value = (bucket.values[0] | -u32(bucket.keys[0] != key)) &
                               (bucket.values[1] | -u32(bucket.keys[1] != key));
-            if ((value & bucket.overflowed) != kNone) [[likely]]
+            if ((value & bucket.overflowed & may_hold) != kNone) [[likely]]
                 return value;
         }
     }
@@ -34,6 +36,7 @@ class PairMap {
         if (size <= buckets_.size()) return;
         const auto old = std::exchange(buckets_, std::vector<Bucket>(std::bit_ceil(size)));
         shift_ = std::countl_zero(u64{buckets_.size()}) + 1;
+        filter_.assign(buckets_.size() / 4, 0);
         for (const Bucket& bucket : old)
             for (u32 i = 0; i < bucket.used; ++i) place(bucket.keys[i], bucket.values[i]);
     }
@@ -47,9 +50,11 @@ class PairMap {
     };
 
     size_t home(u64 key) const { return key * kMix2 >> shift_; }
+    size_t filter_bit(u64 key) const { return key * kMix2 >> (shift_ - 4); }
     size_t after(size_t index) const { return (index + 1) & (buckets_.size() - 1); }
 
     void place(u64 key, u32 value) {
+        filter_[filter_bit(key) / 64] |= u64{1} << filter_bit(key) % 64;
         size_t index = home(key);
         for (; buckets_[index].used == 2; index = after(index)) buckets_[index].overflowed = kNone;
         Bucket& bucket = buckets_[index];
@@ -58,6 +63,9 @@ class PairMap {
     }
 
     std::vector<Bucket> buckets_ = std::vector<Bucket>(16);
+    // A bit for each hash that is present. It stays in the cache, and sends most absent pairs to
+    // bucket 0, which does too.
+    std::vector<u64> filter_ = std::vector<u64>(4);
     size_t size_ = 0;
     int shift_ = 60;
 };

@@ -134,7 +134,7 @@ def main() -> None:
             (folder / name).write_bytes(text)
             setting = prepare(folder, folder / name, "gpt2", args.threads)
             title = f"{name}, {len(text) / 1e6:.1f} MB"
-            race(f"Train: {title}", "train", against(setting, "gigatoken", "tokenizers"), few)
+            race(f"Train: {title}", "train", against(setting, "tokenizers"), few)
             peers = against(setting, "gigatoken", "tiktoken", "tokenizers")
             race(f"Encode: {title}", "encode", peers, few)
         if "custom" in args.only:

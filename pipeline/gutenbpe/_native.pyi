@@ -10,6 +10,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+_Piece = bytes | memoryview
+
 SOURCE_SHA256: str
 
 def available_paths() -> list[str]:
@@ -39,9 +41,9 @@ class Splitter:
     def __init__(
         self, pattern: Pattern, longest_chunk: int, specials: Sequence[tuple[bytes, int]], /
     ) -> None: ...
-    def settled(self, text: bytes, /) -> int:
+    def settled(self, text: _Piece, /) -> int:
         """How many bytes can be split on their own, whatever follows."""
-    def segments(self, text: bytes, /) -> list[bytes]:
+    def segments(self, text: _Piece, /) -> list[bytes]:
         """The stretches between special tokens."""
     def chunks(self, text: bytes, /) -> list[bytes]: ...
 
@@ -49,7 +51,7 @@ class Counter:
     """Distinct chunks and their counts. For one thread at a time."""
 
     def __len__(self) -> int: ...
-    def add_text(self, splitter: Splitter, pieces: list[bytes], lengths: bytes | None) -> None: ...
+    def add_text(self, splitter: Splitter, pieces: list[_Piece], lengths: bytes | None) -> None: ...
     def add_counter(self, other: Counter, /) -> None: ...
     def dump(self) -> bytes: ...
     def add_dump(self, dump: bytes, /) -> None: ...
@@ -83,7 +85,7 @@ class Encoder16:
         /,
     ) -> None: ...
     def encode(
-        self, splitter: Splitter, pieces: list[bytes], lengths: bytes | None
+        self, splitter: Splitter, pieces: list[_Piece], lengths: bytes | None
     ) -> tuple[NDArray[Any], list[int]]:
         """The ids of all the pieces, and where those of each end."""
     def encode_to_list(

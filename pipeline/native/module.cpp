@@ -63,9 +63,18 @@ class ReleaseGilFor {
 Bytes view(const nb::bytes& bytes) { return {static_cast<const u8*>(bytes.data()), bytes.size()}; }
 nb::bytes to_python(Bytes bytes) { return nb::bytes(bytes.data(), bytes.size()); }
 
-// Pieces of text, and for a custom pattern the lengths of their chunks. They are immutable and
-// referenced from here, so they can be read without the GIL.
-using Pieces = std::vector<nb::bytes>;
+// Bytes, or a slice of some. They are immutable, so they can be read without the GIL.
+Bytes view_piece(nb::handle piece) {
+    if (!PyMemoryView_Check(piece.ptr())) return view(nb::cast<nb::bytes>(piece));
+    if (!nb::isinstance<nb::bytes>(piece.attr("obj")) ||
+        !nb::cast<bool>(piece.attr("c_contiguous")))
+        throw nb::type_error("a piece is bytes, or a slice of bytes");
+    const Py_buffer* buffer = PyMemoryView_GET_BUFFER(piece.ptr());
+    return {static_cast<const u8*>(buffer->buf), size_t(buffer->len)};
+}
+
+// Pieces of text, and for a custom pattern the lengths of their chunks.
+using Pieces = std::vector<nb::object>;
 using GivenLengths = std::optional<nb::bytes>;
 struct Input {
     std::vector<Bytes> texts;
@@ -73,7 +82,8 @@ struct Input {
     std::optional<Lengths> lengths;
 
     Input(const Pieces& pieces, const GivenLengths& given) {
-        for (const nb::bytes& piece : pieces) bytes += texts.emplace_back(view(piece)).size();
+        for (const nb::object& piece : pieces)
+            bytes += texts.emplace_back(view_piece(piece)).size();
         if (given)
             lengths.emplace(static_cast<const u32*>(given->data()), given->size() / sizeof(u32));
     }
@@ -140,16 +150,16 @@ void bind_splitter(nb::module_& module) {
                  new (self) Splitter{pattern, longest_chunk, std::move(specials)};
              })
         .def("settled",
-             [](const Splitter& self, nb::bytes text) {
-                 const Bytes bytes = view(text);
+             [](const Splitter& self, nb::handle text) {
+                 const Bytes bytes = view_piece(text);
                  const ReleaseGilFor work(bytes.size() >> 8);
                  return self.settled(bytes);
              })
         .def("segments",
-             [](const Splitter& self, nb::bytes text) {
+             [](const Splitter& self, nb::handle text) {
                  nb::list found;
                  self.segments(
-                     view(text), [&](Bytes segment) { found.append(to_python(segment)); },
+                     view_piece(text), [&](Bytes segment) { found.append(to_python(segment)); },
                      [](u32) {});
                  return found;
              })

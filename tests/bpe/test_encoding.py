@@ -78,6 +78,14 @@ def test_an_endless_stream_is_not_held(name, unit):
     assert first == tok.encode(unit * 1000, "all")[:50]
 
 
+@pytest.mark.parametrize("pattern", PATTERNS)
+def test_large_blocks_are_cut_at_their_seams(pattern):
+    codec = trained(pattern)._codec
+    text = "".join(awkward_text(seed, 20) for seed in range(3000))
+    parts = codec.encode_locally([text.encode()], codec.splitter("all"), 1, batch_bytes=4096)
+    assert np.concatenate([part.ids for part in parts]).tolist() == codec.encode(text, "all")
+
+
 def test_documents_are_separated_and_located(small_batches):
     texts = ["", "one <|endoftext|> document " * 9, "", "x", awkward_text(3), ""]
     model = training.train(texts, 280, pattern="gpt2", special_tokens=["<|endoftext|>"]).model

@@ -13,15 +13,20 @@ from gutenbpe.common.errors import GutenbpeError
 BATCH_BYTES = 1 << 20
 _MOST_PIECES = 1 << 14
 
+Piece = bytes | memoryview
+
 
 @dataclass
 class Batch:
     """Pieces of text. Splitting each alone gives the chunks of the whole."""
 
-    pieces: list[bytes] = field(default_factory=list)
+    pieces: list[Piece] = field(default_factory=list)
     openings: list[int] = field(default_factory=list)
     """The indices of the pieces that begin a document."""
     size: int = 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Batch, (list(map(bytes, self.pieces)), self.openings, self.size)
 
 
 class Splitter:
@@ -39,7 +44,7 @@ class Splitter:
         return Splitter, (self.expression, self.specials)
 
     def lengths(
-        self, pieces: list[bytes], helpers: custom_pattern.Helpers | None = None
+        self, pieces: list[Piece], helpers: custom_pattern.Helpers | None = None
     ) -> bytes | None:
         """What the core needs to know of a custom pattern's chunks; None for a built-in one."""
         if not self.is_custom:
@@ -62,8 +67,8 @@ class Splitter:
         if batch.pieces:
             yield batch
 
-    def _pieces(self, document: Document, size: int) -> Iterator[bytes]:
-        held: list[bytes] = []
+    def _pieces(self, document: Document, size: int) -> Iterator[Piece]:
+        held: list[Piece] = []
         held_bytes = 0
         enough = size
         for block in blocks_of(document, size):
@@ -71,7 +76,14 @@ class Splitter:
             held_bytes += len(block)
             if held_bytes < enough:
                 continue
-            text = b"".join(held)
+            # Cutting just after the seam, where that can be done, spares copying the block.
+            before = held_bytes - len(block)
+            seam = b"".join([*held[:-1], block[: size // 64]]) if before < size // 64 else b""
+            if (cut := self.native.settled(seam)) > before:
+                yield seam[:cut]
+                text = memoryview(block)[cut - before :]
+            else:
+                text = memoryview(b"".join(held))
             if cut := self.native.settled(text):
                 yield text[:cut]
             held, held_bytes = [text[cut:]], len(text) - cut

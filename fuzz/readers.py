@@ -3,30 +3,29 @@
 Whatever the bytes, only GutenbpeError may come out.
 """
 
+import gc
 import pickle
 import pkgutil
 import sys
 from contextlib import suppress
-from importlib import import_module, resources
+from importlib import import_module
 from pathlib import Path
+from types import FunctionType
 
 import atheris
 
-with atheris.instrument_imports(include=["gutenbpe"], enable_loader_override=False):
-    from gutenbpe import GutenbpeError, Tokenizer
-    from gutenbpe.bpe import formats
-    from gutenbpe.corpus.books.strip import strip_book
-    from gutenbpe.corpus.sections import find_sections
-
-    for module in pkgutil.iter_modules(formats.__path__):
-        import_module(f"{formats.__name__}.{module.name}")
+from gutenbpe import GutenbpeError, Tokenizer
+from gutenbpe.bpe import formats
+from gutenbpe.corpus.books.strip import strip_book
+from gutenbpe.corpus.sections import find_sections
+from gutenbpe.stages.commands.init import SAMPLE_BOOK
 
 TEXT = "It's 1892, and the café isn't open.\n\n    The end. <|endoftext|>"
 SCRATCH = Path("scratch")
 
 
 def book_seeds() -> list[bytes]:
-    sample = next(Path(str(resources.files("gutenbpe"))).rglob("*.txt")).read_bytes()
+    sample = SAMPLE_BOOK.read_bytes()
     short = sample[:2500] + sample[-1500:]
     old = short.replace(b"*** START OF THE", b"*END*THE SMALL PRINT! FOR PUBLIC DOMAIN ETEXTS*END*")
     return [sample, short, old, short.decode(errors="ignore").encode("utf-16")]
@@ -71,6 +70,15 @@ def read_tokenizer(data: bytes) -> None:
         assert tok.decode(tok.encode(TEXT, "all")) == TEXT
 
 
+def instrument() -> None:
+    """Function by function, since Atheris's import hook cannot see an editable install."""
+    for module in pkgutil.iter_modules(formats.__path__):
+        import_module(f"{formats.__name__}.{module.name}")
+    for found in gc.get_objects():
+        if isinstance(found, FunctionType) and str(found.__module__).startswith("gutenbpe."):
+            atheris.instrument_func(found)
+
+
 def main() -> None:
     name = sys.argv[1]
     seeds, target = {
@@ -81,6 +89,7 @@ def main() -> None:
         folder.mkdir(exist_ok=True)
     for number, seed in enumerate(seeds()):
         Path(name, f"seed-{number}").write_bytes(seed)
+    instrument()
     atheris.Setup(sys.argv, target)
     atheris.Fuzz()
 

@@ -14,12 +14,12 @@ files: []  # your own text: [{path: corpus.jsonl, field: text}]
 strip:
   on_source_drift: warn  # or refuse
   credits: drop  # or keep
-  copyrighted: warn  # or refuse
+  copyrighted: refuse  # or warn
 
 curate:
   unwrap: false
   markup: keep  # or drop
-  duplicates: keep  # or drop
+  duplicates: keep  # or drop, or near
 
 split:
   heading: auto

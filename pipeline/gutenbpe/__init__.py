@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from gutenbpe.tokens.dataset import TokenDataset
 
 __all__ = ["GutenbpeError", "TokenDataset", "Tokenizer"]
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Imported on first use, so that light commands pay for neither numpy nor torch.
 _HOMES = {"Tokenizer": "gutenbpe.bpe.tokenizer", "TokenDataset": "gutenbpe.tokens.dataset"}

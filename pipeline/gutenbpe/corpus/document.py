@@ -98,6 +98,8 @@ class Document:
     stripping kept lead on from the body to the download."""
     name: str = ""
     """The section's name. Empty for the user's text."""
+    split: str | None = None
+    """The split that its source gives it, as a data set's `test` files do. None if it has none."""
 
     @property
     def is_record(self) -> bool:

@@ -143,7 +143,7 @@ STAGES = {
     "page": Stage(
         deps=[
             *(W.tokenizer, W.training, W.tokens_dir, W.baselines_dir, W.sweep_details),
-            *(W.report, W.sweep, W.provenance),
+            *(W.splits_dir, W.report, W.sweep, W.provenance),
         ],
         outs=[W.page],
     ),

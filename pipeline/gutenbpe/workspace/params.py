@@ -84,7 +84,7 @@ class StripParams(Section):
     credits: Annotated[str, about("The producers' credits."), one_of("drop", "keep")] = "drop"
     copyrighted: Annotated[
         str, about("For a book that says that it is copyrighted."), one_of("warn", "refuse")
-    ] = "warn"
+    ] = "refuse"
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,9 @@ class CurateParams(Section):
     ] = False
     markup: Annotated[str, about("What transcribers add."), one_of("keep", "drop")] = "keep"
     duplicates: Annotated[
-        str, about("Copies, and what val and test share with train."), one_of("keep", "drop")
+        str,
+        about("`drop` removes copies; `near` also removes near copies of the user's documents."),
+        one_of("keep", "drop", "near"),
     ] = "keep"
 
     @property

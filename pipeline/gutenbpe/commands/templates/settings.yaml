@@ -9,12 +9,12 @@ files: []
 strip:
   on_source_drift: warn  # or refuse
   credits: drop  # or keep
-  copyrighted: warn  # or refuse a book that says that it is copyrighted
+  copyrighted: refuse  # or warn, and build with a book that says that it is copyrighted
 
 curate:
   unwrap: true  # join the lines of a book's hard-wrapped paragraphs
   markup: drop  # or keep what transcribers add: [Illustration], notes, page numbers, _italics_
-  duplicates: drop  # or keep copies, and what val and test share with train
+  duplicates: drop  # or keep copies; near also drops near copies of your own documents, whole
 
 split:
   heading: auto  # or an expression, whose first group names the section

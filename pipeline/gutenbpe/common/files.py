@@ -1,6 +1,7 @@
-"""Atomic writes, and reads that notice when a file changes under them."""
+"""Atomic writes, and reads that have limits and notice when a file changes under them."""
 
 import errno
+import gc
 import hashlib
 import json
 import os
@@ -8,7 +9,7 @@ import re
 import select
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from io import BufferedReader
 from pathlib import Path
@@ -20,6 +21,11 @@ from gutenbpe.common.partials import hold_partial, partial_name
 StrPath = str | os.PathLike[str]
 
 BLOCK_BYTES = 1 << 20
+MAX_FILE_BYTES = 512 << 20
+"""For a file that is parsed whole, such as a tokenizer or a provenance."""
+MAX_DEPTH = 100
+"""How deep JSON or YAML may nest. Code that recurses through such a value has room to spare."""
+MAX_JSON_VALUES = 1 << 24
 _CACHE_ENTRY = re.compile(r"/[0-9a-f]{2}/[0-9a-f]{30}$")
 
 
@@ -114,13 +120,47 @@ def write_json(path: StrPath, value: Any) -> None:
     write_bytes(path, json_bytes(value))
 
 
-def read_json(path: StrPath) -> Any:
+def read_json(path: StrPath, *, trusted: bool = False) -> Any:
+    """The file's value. `trusted` lifts the limits on size, for a file that a stage wrote."""
+    data = read_bytes(path, None if trusted else MAX_FILE_BYTES)
     try:
-        return json.loads(read_bytes(path))
+        return parse_json(data, trusted=trusted)
+    except GutenbpeError as error:
+        raise GutenbpeError(f"{path} is {error}") from None
+
+
+def parse_json(
+    text: str | bytes,
+    *,
+    trusted: bool = False,
+    object_pairs_hook: Callable[[list[tuple[str, Any]]], dict[str, Any]] | None = None,
+) -> Any:
+    """`json.loads` within the limits. An error's message can follow "FILE is" or "FILE:"."""
+    if not trusted and len(text) > MAX_JSON_VALUES:
+        # Each value follows one of these marks, and takes some 70 bytes once it is parsed.
+        marks: Any = ",:[{" if isinstance(text, str) else b",:[{"
+        if sum(map(text.count, marks)) > MAX_JSON_VALUES:
+            raise GutenbpeError(
+                f"over the limit of {MAX_JSON_VALUES:,} keys and values for JSON; "
+                "check that it is the right file"
+            )
+    try:
+        value = json.loads(text, object_pairs_hook=object_pairs_hook)
     except GutenbpeError:
         raise
-    except (ValueError, RecursionError) as error:
-        raise GutenbpeError(f"{path} is not valid JSON, and may be cut off: {error}") from None
+    except ValueError as error:
+        raise GutenbpeError(f"not valid JSON, and may be cut off: {error}") from None
+    except RecursionError:
+        pass
+    else:
+        level = [value]
+        for _ in range(MAX_DEPTH + 1):
+            # This lists the items of all the lists and dicts, far faster than a loop would.
+            if not (level := gc.get_referents(*level)):
+                return value
+    raise GutenbpeError(
+        f"nested deeper than the limit of {MAX_DEPTH} levels; check that it is the right file"
+    )
 
 
 @contextmanager
@@ -137,9 +177,22 @@ def stable_read(path: StrPath) -> Iterator[BinaryIO]:
         )
 
 
-def read_bytes(path: StrPath) -> bytes:
+def read_bytes(path: StrPath, limit: int | None = None) -> bytes:
+    """The whole file. One of more than `limit` bytes is refused, if possible before it is read."""
     with stable_read(path) as file:
-        return file.read()
+        if limit is None:
+            return file.read()
+        if (size := os.fstat(file.fileno()).st_size) <= limit:
+            blocks = [file.read(size)]
+            while size <= limit and (block := file.read(BLOCK_BYTES)):  # a pipe states no size
+                blocks.append(block)
+                size += len(block)
+    if size > limit:
+        raise GutenbpeError(
+            f"{path} is over the limit of {limit >> 20} MiB for such a file; "
+            "check that it is the right file"
+        )
+    return b"".join(blocks)
 
 
 def read_blocks(path: StrPath, size: int = BLOCK_BYTES) -> Iterator[bytes]:

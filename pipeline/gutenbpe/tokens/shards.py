@@ -36,6 +36,11 @@ def write_shards(
     `offsets` has the start of each document in `tokens`. In the shards, all end in `separator`.
     """
     place, write = _KINDS[kind]
+    if kind == "llmc":  # the params were checked, but a base may have ids past `train.vocab_size`
+        try:
+            llmc.check_shard_tokens(shard_tokens, vocab_size)
+        except GutenbpeError as error:
+            raise GutenbpeError(f"encode.shard_tokens {error}") from None
     with stable_read(tokens) as file:
         source = _Source(file, tokens, vocab_size, separator)
         placed = place(source.documents(offsets, seed), shard_tokens)
@@ -108,7 +113,7 @@ def _write_llmc(name: str, source: _Source, spans: Iterable[Span]) -> int:
         file.seek(llmc.HEADER.size)
         count = tokenfiles.write_ids(file, source.blocks(spans), dtype)
         file.seek(0)
-        file.write(llmc.header(dtype, count))
+        file.write(llmc.header(dtype.name, count))
     return count
 
 

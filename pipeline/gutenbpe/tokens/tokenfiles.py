@@ -142,8 +142,8 @@ def stated_layout(file: BinaryIO, path: StrPath) -> Layout | None:
         return _read_header(file, path)
     if start.startswith(megatron.MAGIC):
         raise GutenbpeError(f"{path} is Megatron's index; its ids are in the .bin beside it")
-    if stated := llmc.read_header(start):
-        return Layout(stated[0], llmc.HEADER.size, stated[1])
+    if header := llmc.read_header(start):
+        return Layout(_known_dtype(header[0]), llmc.HEADER.size, header[1])
     if stated := megatron.read_index(name.with_suffix(".idx")):
         return Layout(stated[0], 0, stated[1])
     return None

@@ -1,13 +1,13 @@
 """Reading values from a user's file into a dataclass with rules, and saying what is wrong."""
 
-from collections.abc import Sequence
-from dataclasses import fields, is_dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields, is_dataclass
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
 from gutenbpe.common.errors import GutenbpeError
-from gutenbpe.common.files import read_bytes
+from gutenbpe.common.files import MAX_DEPTH, read_bytes
 from gutenbpe.common.rules import WrongValueError, must_be
 
 if TYPE_CHECKING:  # pydantic is slow to import, and light commands never validate
@@ -16,16 +16,27 @@ if TYPE_CHECKING:  # pydantic is slow to import, and light commands never valida
 
 T = TypeVar("T")
 
+MAX_YAML_BYTES = 64 << 20
+MAX_ALIASED_VALUES = 100_000
+"""What all the aliases of a file may stand for. Text counts once more for each 100 characters."""
+
 _MOST_PROBLEMS = 10
 
 
 def read_yaml(path: Path) -> Any:
-    """Read as DVC does, by YAML 1.2: `no` is text and `1e3` a number, unlike in PyYAML."""
+    """Read as DVC does, by YAML 1.2: `no` is text and `1e3` a number, unlike in PyYAML.
+
+    A file that passes is within the limits on size, depth and aliases, so any loader can take it.
+    """
     from ruamel.yaml import YAML  # most stages find params.yaml parsed already
     from ruamel.yaml.error import YAMLError
 
     try:
-        return YAML(typ="safe").load(read_bytes(path).decode()) or {}
+        text = read_bytes(path, MAX_YAML_BYTES).decode()
+        _check_limits(YAML(typ="safe").parse(text), path)
+        return YAML(typ="safe").load(text) or {}
+    except GutenbpeError:
+        raise
     except UnicodeDecodeError:
         raise GutenbpeError(f"{path} is not UTF-8, which DVC needs; save it as UTF-8") from None
     except (YAMLError, ValueError, TypeError, RecursionError) as error:
@@ -33,6 +44,53 @@ def read_yaml(path: Path) -> Any:
         place = f", line {mark.line + 1}," if mark else ""
         problem = getattr(error, "problem", None) or " ".join(str(error).split())
         raise GutenbpeError(f"{path}{place} is not valid YAML: {problem}") from None
+
+
+def _check_limits(events: Iterable[Any], path: Path) -> None:
+    """Measure the document as if its aliases were written out, without building it."""
+    from ruamel.yaml import AliasEvent, CollectionEndEvent, CollectionStartEvent, ScalarEvent
+
+    anchors: dict[str, _Node] = {}
+    parents = [_Node()]
+    aliased = 0
+    for event in events:
+        problem = None
+        if isinstance(event, CollectionEndEvent):
+            node = parents.pop()
+        elif isinstance(event, AliasEvent):
+            node = anchors.get(event.anchor, _Node())  # the loader reports an unknown one
+            aliased += node.values
+            if node in parents:
+                problem = (
+                    f"the alias *{event.anchor} is inside its own anchor, so it nests without end, "
+                    f"past the limit of {MAX_DEPTH} levels; remove it"
+                )
+            elif aliased > MAX_ALIASED_VALUES:
+                problem = (
+                    f"its aliases stand for more than the limit of {MAX_ALIASED_VALUES:,} values; "
+                    "use fewer aliases of aliases"
+                )
+        elif isinstance(event, ScalarEvent):
+            node = anchors[event.anchor] = _Node(values=1 + len(event.value) // 100)
+        elif isinstance(event, CollectionStartEvent):
+            node = anchors[event.anchor] = _Node(depth=1)
+        else:
+            continue
+        if not problem and len(parents) - 1 + node.depth > MAX_DEPTH:
+            problem = f"it is nested deeper than the limit of {MAX_DEPTH} levels; flatten it"
+        if problem:
+            raise GutenbpeError(f"{path}, line {event.start_mark.line + 1}: {problem}")
+        if isinstance(event, CollectionStartEvent):
+            parents.append(node)
+        else:
+            parents[-1].values += node.values
+            parents[-1].depth = max(parents[-1].depth, node.depth + 1)
+
+
+@dataclass(eq=False)
+class _Node:
+    values: int = 1
+    depth: int = 0
 
 
 def validate(model: type[T], values: object, origin: str) -> T:

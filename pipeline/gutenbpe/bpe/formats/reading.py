@@ -1,6 +1,5 @@
 """What the readers share: getting a file's text, checking its parts, and naming it in errors."""
 
-import json
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -9,13 +8,13 @@ from typing import Any, TypeVar
 
 from gutenbpe.bpe.model import Pair
 from gutenbpe.bpe.pretokenize import patterns
+from gutenbpe.common import files
 from gutenbpe.common.decoding import encoding_of
 from gutenbpe.common.errors import GutenbpeError
-from gutenbpe.common.files import StrPath, read_blocks
+from gutenbpe.common.files import MAX_FILE_BYTES, StrPath
 
 T = TypeVar("T")
 
-MAX_FILE_BYTES = 512 << 20
 PAIR_HINT = "load the vocabulary and the merges together, with from_files or --vocab and --merges"
 
 _KINDS = {
@@ -54,17 +53,7 @@ def noting_files() -> Iterator[list[StrPath]]:
 
 def read_file(path: StrPath) -> bytes:
     _NOTED.get([]).append(path)
-    blocks = []
-    size = 0
-    for block in read_blocks(path):
-        blocks.append(block)
-        size += len(block)
-        if size > MAX_FILE_BYTES:
-            raise GutenbpeError(
-                f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB for a tokenizer file; "
-                "check that it is the right file"
-            )
-    return b"".join(blocks)
+    return files.read_bytes(path, MAX_FILE_BYTES)
 
 
 def decode(data: bytes) -> str:
@@ -85,12 +74,7 @@ def opening(data: bytes) -> str:
 
 
 def parse_json(text: str) -> Any:
-    try:
-        return json.loads(text, object_pairs_hook=_object)
-    except GutenbpeError:
-        raise
-    except (ValueError, RecursionError) as error:
-        raise GutenbpeError(f"not valid JSON, and may be cut off: {error}") from None
+    return files.parse_json(text, object_pairs_hook=_object)
 
 
 def _object(items: list[tuple[str, Any]]) -> dict[str, Any]:

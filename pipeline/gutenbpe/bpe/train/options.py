@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from itertools import count, islice
 from typing import Annotated
 
-from gutenbpe.bpe.limits import EOT, MAX_VOCAB_SIZE
+from gutenbpe.bpe.limits import EOT, MAX_RESERVED_TOKENS, MAX_VOCAB_SIZE
 from gutenbpe.bpe.pretokenize.patterns import BUILT_IN, PREFIX_SPACE, resolve, widened
 from gutenbpe.common.rules import (
     Listed,
@@ -107,7 +107,7 @@ class TrainOptions(Section):
         ),
     ] = field(default_factory=dict)
     reserved_tokens: Annotated[
-        int, about("How many spare special tokens follow those."), whole(0, MAX_VOCAB_SIZE)
+        int, about("How many spare special tokens follow those."), whole(0, MAX_RESERVED_TOKENS)
     ] = 0
     base: Annotated[
         Text | None, about("A tokenizer's file or folder, to extend or prune to vocab_size.")

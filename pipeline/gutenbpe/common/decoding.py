@@ -26,6 +26,11 @@ def decode_blocks(blocks: Iterable[bytes], errors: str = "strict") -> Iterator[s
     yield from codecs.iterdecode(chain([first], rest), encoding_of(first), errors)
 
 
+def decode(data: bytes, errors: str = "strict") -> str:
+    """The text of a whole file."""
+    return "".join(decode_blocks([data], errors))
+
+
 def utf8(text: str) -> bytes:
     """Surrogates that pair up are joined, and lone ones become U+FFFD, as in tiktoken."""
     try:

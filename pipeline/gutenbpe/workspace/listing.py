@@ -31,6 +31,11 @@ def names_under(
     return [name for file, name in names.items() if file not in ignored or name in recorded]
 
 
+def entry_files(ws: Workspace, path: str, *, warns: bool = False) -> list[str]:
+    """The files of an entry of `files`: those that DVC hashes, less the hidden and git-ignored."""
+    return names_under(ws, path, warns=warns)
+
+
 def input_files(path: Path) -> list[Path]:
     """The files that an --input stands for."""
     return require_some(hashed_files(path, warns=True), path)

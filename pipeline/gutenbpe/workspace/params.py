@@ -33,6 +33,9 @@ from gutenbpe.workspace.validation import adapter_of, read_yaml, unchecked, vali
 SAMPLE_EBOOK = 0
 """Gutenberg counts from 1, so this number is free for the book that ships with gutenbpe."""
 
+REMOVED_KIND = "auto-0.1.0"
+"""Release 0.2.0 wrote this `kind` into entries of `files`. They still parse, but cannot be read."""
+
 _MOST = 2**63 - 1
 _CHATML_MARKERS = ("<|im_start|>", "<|im_end|>")
 _VocabSizes = Annotated[Listed[VocabSize], distinct()]
@@ -296,6 +299,11 @@ class Params(Section):
     def with_old_reading(self) -> "Params":
         """These params as release 0.1.0 meant them, which had no `kind`."""
         files = [replace(e, kind=reading.OLD_KIND) if e.kind == "auto" else e for e in self.files]
+        return replace(self, files=files)
+
+    def without_removed_kind(self) -> "Params":
+        """Recorded params as this release can run them, with `auto` for the kind that it lacks."""
+        files = [replace(e, kind="auto") if e.kind == REMOVED_KIND else e for e in self.files]
         return replace(self, files=files)
 
     def as_dict(self) -> dict[str, Any]:

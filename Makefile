@@ -126,10 +126,11 @@ bench-scale: setup
 	$(BUILD) --no-deps --editable .
 	touch $@
 
-# The tests load our exports in two releases of tokenizers, so the second has a folder of its own.
-.venv/test-tools: requirements/test.txt .venv/requirements .venv/published-files
+# The tests load our exports in several releases of their readers, which have folders of their own.
+.venv/test-tools: requirements/test.txt requirements/older-peers.txt .venv/requirements .venv/published-files
 	$(PIP) -r $<
 	$(PIP) --no-deps --upgrade --target .venv/tokenizers-1 tokenizers==1.0.0
+	$(PIP) --no-deps --no-compile --upgrade --target .venv/older-peers -r requirements/older-peers.txt
 	touch $@
 
 # Published tokenizers, which come inside their makers' packages. QuickBPE's encoder is built

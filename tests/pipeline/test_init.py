@@ -27,7 +27,7 @@ def test_a_new_workspace(cli, tmp_path):
     assert settings == [
         "core.analytics=false",
         "core.check_update=false",
-        "cache.type=hardlink,copy",
+        "remote.workspace.url=..",
     ]
 
 

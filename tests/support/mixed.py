@@ -4,7 +4,6 @@ import hashlib
 import json
 
 from gutenbpe import Tokenizer
-from gutenbpe.stages.cache_guard import MARKS_DIR
 from support.workspaces import new_workspace, set_params
 
 OUTPUT_FOLDERS = ("data", "reports")
@@ -31,7 +30,7 @@ def mixed_workspace(root):
 def output_hashes(ws):
     """The SHA-256 of each file under data/ and reports/ that a user would take for an output."""
     files = (path for name in OUTPUT_FOLDERS for path in (ws.root / name).rglob("[!.]*"))
-    outputs = (path for path in files if path.is_file() and path.parent != ws.at(MARKS_DIR))
+    outputs = (path for path in files if path.is_file())
     return {ws.relative(path): sha256(path) for path in outputs}
 
 

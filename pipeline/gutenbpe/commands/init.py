@@ -6,11 +6,13 @@ import shutil
 import subprocess
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from io import BytesIO
 from pathlib import Path
 from string import Template
 from typing import Any
 
 import yaml
+from configobj import ConfigObj, ConfigObjError
 
 from gutenbpe import __version__
 from gutenbpe.common.errors import GutenbpeError, warn
@@ -22,14 +24,14 @@ from gutenbpe.stages import dvcfile, graph, plan
 from gutenbpe.workspace import code
 from gutenbpe.workspace.fingerprint import Sources
 from gutenbpe.workspace.guesses import guesses_text
-from gutenbpe.workspace.params import SAMPLE_EBOOK
+from gutenbpe.workspace.params import SAMPLE_EBOOK, Params
 from gutenbpe.workspace.paths import Workspace
 
 TEMPLATES = Path(__file__).with_name("templates")
+DVC_CONFIG = ".dvc/config"
 
 # Stored under other names, or git and DVC would obey them inside the repository.
 _COPIED = {
-    ".dvc/config": "dvc-config.txt",
     ".dvc/.gitignore": "dvc-gitignore.txt",
     ".dvcignore": "dvcignore.txt",
     ".gitignore": "gitignore.txt",
@@ -65,8 +67,12 @@ def init(ws: Workspace, *, sample: bool = False) -> Changes:
     }
     if sample:
         files[ws.local_mirror / SAMPLE_BOOK.name] = read_bytes(SAMPLE_BOOK)
+    config = dvc_config(ws)
     files |= ensure_git(ws)
     changes = Changes()
+    if not ws.at(DVC_CONFIG).exists() or read_bytes(ws.at(DVC_CONFIG)) != config:
+        write_bytes(ws.at(DVC_CONFIG), config)
+        changes.written.append(ws.at(DVC_CONFIG))
     for path, data in files.items():
         if path.exists() or path.is_symlink():
             changes.kept.append(path)
@@ -75,6 +81,30 @@ def init(ws: Workspace, *, sample: bool = False) -> Changes:
             changes.written.append(path)
     _warn_of_missing_rules(ws)
     return changes
+
+
+def dvc_config(ws: Workspace, unwanted_cache_type: str | None = None) -> bytes:
+    """The workspace's .dvc/config, with the remote by which dvc.yaml names the user's files."""
+    if not ws.at(DVC_CONFIG).exists():
+        return read_bytes(TEMPLATES / "dvc-config.txt")
+    try:
+        config = ConfigObj(BytesIO(read_bytes(ws.at(DVC_CONFIG))), indent_type="    ")
+    except (ConfigObjError, UnicodeError) as error:
+        raise GutenbpeError(f"{ws.at(DVC_CONFIG)} is damaged ({error}); repair it") from None
+    before = config.dict()
+    if config.setdefault('remote "workspace"', {"url": ".."}).get("url") != "..":
+        raise GutenbpeError(
+            f"{ws.at(DVC_CONFIG)} has a remote named workspace, and gutenbpe needs that name; "
+            "run `dvc remote rename workspace NAME`, and then this command again"
+        )
+    if unwanted_cache_type and config.get("cache", {}).get("type") == unwanted_cache_type:
+        del config["cache"]["type"]
+        if not config["cache"]:
+            del config["cache"]
+    if config.dict() == before:
+        return read_bytes(ws.at(DVC_CONFIG))
+    config.write(written := BytesIO())
+    return written.getvalue()
 
 
 def refuse_taken_places(ws: Workspace, places: Iterable[str]) -> None:
@@ -107,9 +137,9 @@ def template(name: str) -> bytes:
     return read_bytes(TEMPLATES / _COPIED[name]) + "".join(f"{rule}\n" for rule in rules).encode()
 
 
-def stamp() -> bytes:
+def stamp(params: Params | None = None) -> bytes:
     """gutenbpe.lock: the installed code, and what a later upgrade needs to tell ours from yours."""
-    pipeline = dvcfile.text()
+    pipeline = dvcfile.text(params)
     return json_bytes(
         {
             "version": code.STAMP_VERSION,

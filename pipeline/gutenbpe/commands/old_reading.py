@@ -1,62 +1,19 @@
-"""Writes into params.yaml that the user's files are still read as release 0.1.0 read them."""
+"""Takes out of params.yaml the kind that release 0.2.0 wrote to read files as 0.1.0 did."""
 
-import os
-from collections import Counter
-from contextlib import suppress
+import re
 
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
+from gutenbpe.common.errors import warn
 
-from gutenbpe.common.errors import GutenbpeError, warn
-from gutenbpe.common.files import read_bytes
-from gutenbpe.userfiles.folders import counted
-from gutenbpe.userfiles.kinds import read_alike_in_old_release
-from gutenbpe.userfiles.options import OLD_KIND
-from gutenbpe.workspace.params import Params
-from gutenbpe.workspace.paths import Workspace
+_AS_WRITTEN = re.compile(rb"(?<=- )kind: auto-0\.1\.0\r?\n +(?=\w)|kind: auto-0\.1\.0, ")
 
 
-def pin_old_reading(ws: Workspace, params: Params) -> bytes:
-    """params.yaml, with the old kind on each entry that might be read otherwise today."""
-    text = read_bytes(ws.params_file).decode()
-    places = [os.path.realpath(ws.root / entry.path) for entry in params.files]
-    uses = Counter(places)
-    positions = [
-        position
-        for position, (entry, place) in enumerate(zip(params.files, places, strict=True))
-        if entry.kind == "auto"
-        and (uses[place] > 1 or not read_alike_in_old_release(ws.root / entry.path))
-    ]
-    if positions:
-        text = _with_old_kind(text, positions)
-        paths = counted([params.files[position].path for position in positions], "path")
-        warn(
-            f"params.yaml now gives {paths} under `files` the line `kind: {OLD_KIND}`, so that "
-            "the splits and the tokenizer keep their bytes. Remove it for today's reading, which "
-            "takes CSV and JSON as records, cuts text at <|endoftext|> and leaves out a data "
-            "set's README"
-        )
-    return text.encode()
+def without_old_kind(params: bytes) -> bytes:
+    """The text of params.yaml without `kind: auto-0.1.0`, and otherwise as it was."""
+    return _AS_WRITTEN.sub(b"", params).replace(b"auto-0.1.0", b"auto")
 
 
-def _with_old_kind(text: str, positions: list[int]) -> str:
-    """Adds a key to these entries, and leaves every other character as it is."""
-    yaml = YAML(typ="safe", pure=True)
-    expected, edited = yaml.load(text), text
-    newline = "\r\n" if "\r\n" in text else "\n"
-    with suppress(YAMLError, LookupError):
-        entries = {key.value: value for key, value in yaml.compose(text).value}["files"].value
-        for position in reversed(positions):
-            entry = entries[position]
-            if "kind" in expected["files"][position]:  # the user has chosen
-                continue
-            expected["files"][position]["kind"] = OLD_KIND
-            first = entry.value[0][0].start_mark
-            gap = ", " if entry.flow_style else newline + " " * first.column
-            edited = f"{edited[: first.index]}kind: {OLD_KIND}{gap}{edited[first.index :]}"
-        if yaml.load(edited) == expected:
-            return edited
-    raise GutenbpeError(
-        f"`files` in params.yaml can't be edited safely; give each entry `kind: {OLD_KIND}` to "
-        "keep the way that it has been read, and upgrade again"
+def warn_of_new_reading() -> None:
+    warn(
+        "the entries of `files` are now read by this release's rules, and no longer as release "
+        "0.1.0 read them, so the splits may change, and with them the tokenizer"
     )

@@ -7,15 +7,15 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from gutenbpe.commands import init, remarks
+from gutenbpe.commands import init, old_cache, remarks
 from gutenbpe.commands.old_guesses import adopt_old_guesses
-from gutenbpe.commands.old_reading import pin_old_reading
+from gutenbpe.commands.old_reading import warn_of_new_reading, without_old_kind
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import read_bytes, sha256_bytes, write_bytes
 from gutenbpe.stages import dvcfile, graph
 from gutenbpe.workspace import code
 from gutenbpe.workspace.lock import workspace_lock
-from gutenbpe.workspace.params import load_params
+from gutenbpe.workspace.params import Params, load_params, parse_params
 from gutenbpe.workspace.paths import Workspace
 from gutenbpe.workspace.validation import read_yaml
 
@@ -33,17 +33,25 @@ def upgrade(ws: Workspace) -> init.Changes:
     with workspace_lock(ws):
         stamp = code.read_stamp(ws)
         init.refuse_taken_places(ws, _new_places(ws, stamp))
-        files = _pipeline_files(ws, stamp)
-        if stamp.get("version") == 1:
-            files[ws.params_file] = pin_old_reading(ws, load_params(ws))
+        typed = read_bytes(ws.params_file)
+        params = parse_params(_without_old_kinds(read_yaml(ws.params_file)), ws.params_file.name)
+        files = _pipeline_files(ws, stamp, params) | {ws.params_file: without_old_kind(typed)}
+        if files[ws.params_file] != typed or (stamp.get("version") == 1 and params.files):
+            warn_of_new_reading()
+        config_file = ws.at(init.DVC_CONFIG)
+        was_linked = stamp.get("gutenbpe") == "0.2.0"
+        files[config_file] = init.dvc_config(ws, old_cache.CACHE_TYPE if was_linked else None)
+        if was_linked and b"hardlink" not in files[config_file]:
+            old_cache.separate_from_cache(ws)
         had_guesses = ws.guesses_file.exists()
-        adopt_old_guesses(ws, load_params(ws))
+        adopt_old_guesses(ws, params)
         changes.written += [] if had_guesses else [ws.guesses_file]
         files[ws.root / ".gitignore"] = _gitignore(ws, narrow=stamp.get("version") == 1)
-        files |= _linked_cache(ws)
         if _needs_git(ws):  # as a workspace that came in an archive does
             files |= {path: data for path, data in init.ensure_git(ws).items() if not path.exists()}
-        files[ws.code_stamp] = init.stamp()  # last, so that an interrupted upgrade can be repeated
+        files[ws.code_stamp] = init.stamp(
+            params
+        )  # last, so that an interrupted upgrade can be repeated
         for path, data in files.items():
             if not path.exists() or read_bytes(path) != data:
                 write_bytes(path, data)
@@ -54,17 +62,17 @@ def upgrade(ws: Workspace) -> init.Changes:
 def renew_repository() -> None:
     """What `make graph` does after a change to the table of stages."""
     ws = Workspace.find()
-    write_bytes(ws.dvc_file, dvcfile.text(in_repository=True).encode())
+    write_bytes(ws.dvc_file, dvcfile.text(load_params(ws), in_repository=True).encode())
     write_bytes(ws.root / ".gitignore", _gitignore(ws, narrow=False))
 
 
-def _linked_cache(ws: Workspace) -> dict[Path, bytes]:
-    """DVC's config with our settings for the cache, unless the user has any of their own."""
-    path, section = ws.root / ".dvc/config", b"[cache]"
-    if not path.is_file() or any(section in read_bytes(p) for p in path.parent.glob("config*")):
-        return {}
-    ours = init.template(".dvc/config").partition(section)[2]
-    return {path: read_bytes(path).rstrip(b"\n") + b"\n" + section + ours}
+def _without_old_kinds(values: Any) -> Any:
+    match values:
+        case {"files": [*entries]}:
+            for entry in entries:
+                if isinstance(entry, dict) and entry.get("kind") == "auto-0.1.0":
+                    del entry["kind"]
+    return values
 
 
 def _needs_git(ws: Workspace) -> bool:
@@ -82,8 +90,8 @@ def _new_places(ws: Workspace, stamp: dict[str, Any]) -> list[str]:
     return [place for place in graph.places() if place not in words]
 
 
-def _pipeline_files(ws: Workspace, stamp: dict[str, Any]) -> dict[Path, bytes]:
-    fresh = dvcfile.text().encode()
+def _pipeline_files(ws: Workspace, stamp: dict[str, Any], params: Params) -> dict[Path, bytes]:
+    fresh = dvcfile.text(params).encode()
     written = stamp.get("stages_sha256")
     if not ws.dvc_file.exists() or sha256_bytes(read_bytes(ws.dvc_file)) == written:
         return {ws.dvc_file: fresh}
@@ -173,7 +181,8 @@ def _gitignore(ws: Workspace, *, narrow: bool) -> bytes:
     path = ws.root / ".gitignore"
     if not path.exists():
         return init.template(path.name)
-    lines = read_bytes(path).splitlines()
+    written = read_bytes(path).splitlines()
+    lines = [line for line in written if line != b"/data/.ran"]
     missing = [rule.encode() for rule in dvcfile.ignore_rules() if rule.encode() not in lines]
     if narrow and _ALL_OF_DATA in lines:
         at = lines.index(_ALL_OF_DATA)
@@ -184,7 +193,7 @@ def _gitignore(ws: Workspace, *, narrow: bool) -> bytes:
                 f"git now ignores only the pipeline's outputs in {ws.data_dir}, and so sees "
                 f"{', '.join(others[:10])}; `dvc add` or a rule in .gitignore keeps them out of it"
             )
-    elif missing:
+    elif missing or lines != written:
         lines += missing
     else:
         return read_bytes(path)

@@ -14,7 +14,8 @@ from importlib import import_module
 
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.partials import remove_abandoned
-from gutenbpe.stages import cache_guard, graph, plan
+from gutenbpe.stages import dvcfile, graph, plan
+from gutenbpe.stages.experiments import refuse_partial_copy
 from gutenbpe.workspace.params import Params, load_params
 from gutenbpe.workspace.paths import PLACEHOLDER, Workspace, keep_only
 
@@ -43,12 +44,13 @@ def run_stage(ws: Workspace, stage: str, item: str | None = None) -> None:
             known = f"params.yaml gives it {', '.join(items)}" if items else "it has none"
             raise GutenbpeError(f"the {stage} stage has no item {item!r}; {known}")
         _remove_abandoned_writes(ws)
+        refuse_partial_copy(ws, params)
         if stage == plan.NAME:
+            dvcfile.check_sources(ws, params)
             plan.run(ws, params)
             return
         if planned:
             plan.check_current(ws, params, stage, item)
-            cache_guard.before_stage(ws, stage)
         else:  # a run by hand needs no plan, and so may have had none of its checks
             plan.refuse_sources_in_outputs(ws, params)
         try:
@@ -59,8 +61,6 @@ def run_stage(ws: Workspace, stage: str, item: str | None = None) -> None:
             raise GutenbpeError(
                 f"{error.filename} is missing; `dvc repro` runs the stages in their order"
             ) from None
-        if planned:
-            cache_guard.after_stage(ws, stage)
 
 
 def _catch_up(ws: Workspace, params: Params, stage: str) -> None:
@@ -106,7 +106,6 @@ def _remove_abandoned_writes(ws: Workspace) -> None:
     """Clear up after killed runs, in the folders that DVC doesn't itself empty."""
     outputs = (output for stage in graph.STAGES.values() for output in stage.outputs)
     own = [ws.root, ws.private_dir, ws.store_dir, ws.hashes_dir, ws.plots_dir]
-    own.append(ws.at(cache_guard.MARKS_DIR))
     for folder in {*own, *(ws.at(path).parent for path in outputs)}:
         remove_abandoned(folder)
 

@@ -23,12 +23,11 @@ def test_a_new_workspace(cli, tmp_path):
     assert (ws.root / ".git").is_dir()
     for name in (".dvc/config", ".dvc/.gitignore", ".dvcignore"):
         assert (ws.root / name).read_bytes() == (REPOSITORY / name).read_bytes()
-    settings = dvc(ws, "config", "--list").stdout.split()
-    assert settings == [
+    assert set(dvc(ws, "config", "--list").stdout.splitlines()) == {
         "core.analytics=false",
         "core.check_update=false",
-        "remote.workspace.url=..",
-    ]
+        f"remote.workspace.url={ws.root}",
+    }
 
 
 def test_nothing_is_overwritten(cli, tmp_path):

@@ -168,7 +168,8 @@ CONTENTS: dict[str, Callable[[W, Params], list[Path]]] = {
     W.curated_dir: lambda ws, _: [ws.outlines, ws.curation],
     W.splits_dir: lambda ws, params: [
         *(at(s) for s in SPLITS for at in (ws.split_text, ws.split_index, ws.split_groups)),
-        *([ws.duplicates] if params.curate.duplicates == "drop" else []),
+        *([ws.duplicates] if params.curate.duplicates != "keep" else []),
+        *([ws.dealt_by_path] if params.files else []),
     ],
     W.tokens_dir: lambda ws, _: [at(s) for s in SPLITS for at in (ws.tokens, ws.offsets)],
 }

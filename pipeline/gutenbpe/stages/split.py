@@ -1,13 +1,13 @@
 """The split stage: bodies and the user's files become train, val and test."""
 
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from operator import attrgetter
 
 from gutenbpe.common.errors import GutenbpeError, warn
-from gutenbpe.common.files import atomic_write, read_bytes
+from gutenbpe.common.files import atomic_write, read_bytes, write_json
 from gutenbpe.common.progress import progress
 from gutenbpe.corpus.curate.cutting import cut_sections
 from gutenbpe.corpus.curate.outline import Outline, read_outlines
@@ -22,14 +22,15 @@ from gutenbpe.workspace.params import Params, SplitParams
 from gutenbpe.workspace.paths import SPLITS, Workspace, hold_open
 
 
-def run(ws: Workspace, params: Params) -> None:
+def run(ws: Workspace, params: Params, replay: Iterable[str] = ()) -> None:
+    """`replay` gives the splits that an earlier run drew from the paths of the user's files."""
     ebooks = ws.clean_ebooks()
     if not ebooks and not params.files:
         raise GutenbpeError(
             "there is no text yet; add books with `gutenbpe add N`, "
             "or list your own under `files` in params.yaml"
         )
-    rule = _rule(params.split)
+    rule = _rule(params.split, replay)
     with ExitStack() as stack:
         writers = {
             split: stack.enter_context(
@@ -38,7 +39,7 @@ def run(ws: Workspace, params: Params) -> None:
             for split in SPLITS
         }
         dealt = _documents(ws, params, len(ebooks), rule)
-        if params.curate.duplicates == "drop":
+        if params.curate.duplicates != "keep":
             dealt = stack.enter_context(_without_duplicates(ws, params, dealt))
         advance = stack.enter_context(progress("split", unit=" documents"))
         for split, document in dealt:
@@ -47,6 +48,12 @@ def run(ws: Workspace, params: Params) -> None:
         _check_filled({split: writer.documents for split, writer in writers.items()}, params, rule)
     if params.curate.duplicates == "keep":
         ws.duplicates.unlink(missing_ok=True)
+    if params.files:
+        drawn = rule.by_path if isinstance(rule, Fractions) else ()
+        digits = "".join(str(SPLITS.index(split)) for split in drawn)
+        write_json(ws.dealt_by_path, {"version": 1, "splits": digits})
+    else:
+        ws.dealt_by_path.unlink(missing_ok=True)
     hold_open(ws.baselines_dir)
 
 
@@ -54,15 +61,8 @@ def run(ws: Workspace, params: Params) -> None:
 def _without_duplicates(ws: Workspace, params: Params, dealt: Dealt) -> Iterator[Dealt]:
     from gutenbpe.corpus.curate.duplicates.drop import drop_duplicates
 
-    fixed = {
-        file.name
-        for entry, reader in zip(params.files, files.readers(ws, params), strict=True)
-        if entry.split in ("val", "test")
-        for file in reader.files
-    }
-
     def is_fixed(document: Document) -> bool:
-        return document.source in fixed and not document.is_book
+        return document.split in ("val", "test")
 
     scratch = ws.duplicates_scratch
     shutil.rmtree(scratch, ignore_errors=True)  # a killed run leaves it
@@ -74,8 +74,10 @@ def _without_duplicates(ws: Workspace, params: Params, dealt: Dealt) -> Iterator
         shutil.rmtree(scratch)
 
 
-def _rule(split: SplitParams) -> Names | Fractions:
-    return Names(split.shares) if split.by == "name" else Fractions(split.shares, split.seed)
+def _rule(split: SplitParams, replay: Iterable[str]) -> Names | Fractions:
+    if split.by == "name":
+        return Names(split.shares)
+    return Fractions(split.shares, split.seed, replay)
 
 
 def _documents(ws: Workspace, params: Params, books: int, rule: Names | Fractions) -> Dealt:

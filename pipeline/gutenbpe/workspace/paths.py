@@ -63,6 +63,7 @@ class Workspace:
     outlines = _At("data/curated/books.jsonl")
     curation = _At("data/curated/summary.json")
     splits_dir = _At("data/splits")
+    dealt_by_path = _At("data/splits/by-path.json")
     duplicates = _At("data/splits/duplicates.jsonl")
     duplicates_scratch = _At("data/splits/.duplicates.partial")
     tokenizer = _At("data/bpe.json")

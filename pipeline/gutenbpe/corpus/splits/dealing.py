@@ -60,27 +60,15 @@ class Dealer:
     ) -> Dealt:
         """The documents of the file or folder at `path`. It and their sources lead from `root`.
 
-        Given a `split`, all go there, and none is cut into passages.
+        Given a `split`, all go there. Otherwise a document that has a split of its own goes to
+        that, unless the rule names its file. None of these is cut into passages.
         """
-        if split is None:
-            yield from self._deal_files(documents, path, root, kind)
-            return
-        alone = Dealer(Names({split: [path]}), books=0, keep_whole=True)
-        for _, document in alone._deal_files(documents, path, root, kind):
-            self._refuse_other_split(document.source, split)
-            self._refuse_other_split(path, split)
-            yield split, document
-
-    def _refuse_other_split(self, name: str, split: str) -> None:
-        if isinstance(self.rule, Names) and (named := self.rule.of(name)) not in (None, split):
-            raise GutenbpeError(
-                f"split.{named} names {name}, but its entry in `files` has `split: {split}`; "
-                "keep one"
-            )
-
-    def _deal_files(self, documents: Iterable[Document], path: str, root: Path, kind: str) -> Dealt:
         long = LONG_FILE_IN_FOLDER_BYTES if (root / path).is_dir() else LONG_FILE_BYTES
         for document in documents:
+            if split is not None:
+                self._refuse_other_split(document.source, split)
+                self._refuse_other_split(path, split)
+                document.split = split
             if document.is_record:
                 yield self._split_of(document, path, b"".join(document.blocks)), document
             elif kind == OLD_KIND:  # It went by the size on disk, compressed or not.
@@ -90,6 +78,13 @@ class Dealer:
                 yield from self._deal_text(document, path, document.source, _size(document), long)
             else:
                 yield from self._deal_stories(Stories(document), path, long)
+
+    def _refuse_other_split(self, name: str, split: str) -> None:
+        if isinstance(self.rule, Names) and (named := self.rule.of(name)) not in (None, split):
+            raise GutenbpeError(
+                f"split.{named} names {name}, but its entry in `files` has `split: {split}`; "
+                "keep one"
+            )
 
     def _deal_stories(self, stories: Stories, path: str, long: int) -> Dealt:
         for number, story in enumerate(stories):
@@ -104,18 +99,20 @@ class Dealer:
                 yield from self._deal_text(story, path, key, size, long)
 
     def _deal_text(self, document: Document, path: str, key: str, size: int, long: int) -> Dealt:
-        if isinstance(self.rule, Fractions) and size > long and not self._keep_whole:
+        if isinstance(self.rule, Names) or document.split:
+            yield self._split_of(document, path, b""), document
+        elif size > long and not self._keep_whole:
             yield from _deal_passages(document, key, size, self.rule)
-        elif size or isinstance(self.rule, Names):
-            yield self._split_of(document, path, key.encode()), document
+        elif size:
+            yield self.rule.deal_by_path(key.encode())[0], document
 
     def _split_of(self, document: Document, path: str, key: bytes) -> str:
         """A record's key is its text, so that copies share a split and their order is free."""
         if isinstance(self.rule, Fractions):
-            return self.rule.deal(key)[0]
+            return document.split or self.rule.deal(key)[0]
         # The file's own name wins over its folder's. Unnamed text is for training.
         of_file, of_entry = self.rule.of(document.source), self.rule.of(path)
-        return of_file or of_entry or "train"
+        return of_file or document.split or of_entry or "train"
 
     def check_names(self) -> None:
         """Once all is dealt: refuse names that nothing has, and warn of sections in no split."""
@@ -148,7 +145,7 @@ def _deal_passages(document: Document, key: str, size: int, rule: Fractions) -> 
     for number in count():
         if not (hand := list(islice(passages, PASSAGES_PER_DEAL))):
             return
-        splits = rule.deal(f"{key} {number}".encode(), len(hand))
+        splits = rule.deal_by_path(f"{key} {number}".encode(), len(hand))
         for split, (start, text) in zip(splits, hand, strict=True):
             yield split, document.part(start, text)
 

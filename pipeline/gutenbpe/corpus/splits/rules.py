@@ -15,7 +15,12 @@ _SEEDS_TRIED = 200
 class Fractions:
     """Deals text out by a hash of its own key, so that other text never moves it."""
 
-    def __init__(self, fractions: Mapping[str, float], seed: int) -> None:
+    def __init__(
+        self, fractions: Mapping[str, float], seed: int, replay: Iterable[str] = ()
+    ) -> None:
+        self._replay = iter(replay)
+        self.by_path: list[str] = []
+        """Each result of `deal_by_path` so far."""
         self._fractions = fractions
         self._splits = list(fractions)
         self._bounds = list(accumulate(fractions.values()))[:-1]
@@ -33,6 +38,15 @@ class Fractions:
         if len(self._draws) < _DRAWS_REMEMBERED:
             self._draws.append((key, count))
         return self._deal(key, count)
+
+    def deal_by_path(self, key: bytes, count: int = 1) -> list[str]:
+        """The same for a key that holds a file's path.
+
+        An export holds no path, so it records these results, and its rebuild replays them.
+        """
+        splits = [next(self._replay, split) for split in self.deal(key, count)]
+        self.by_path += splits
+        return splits
 
     def seed_that_fills(self) -> int | None:
         """A seed that would have left no split empty, if one is soon found."""

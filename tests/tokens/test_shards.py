@@ -13,6 +13,7 @@ from gutenbpe.tokens.folders import token_files
 from gutenbpe.tokens.shards import write_shards
 from gutenbpe.tokens.shuffle import shuffled
 from gutenbpe.tokens.tokenfiles import read_tokens, write_tokens
+from gutenbpe.workspace.params import parse_params
 
 KINDS = ("npy", "llmc", "megatron")
 EOS = 299
@@ -114,6 +115,23 @@ def test_llmc_shards_have_its_header(shard, vocab_size, magic, version, dtype):
     assert stream(folder) == ids
 
 
+@pytest.mark.parametrize(("vocab_size", "width"), [(65536, 2), (65537, 4)])
+def test_an_llmc_shard_cannot_pass_2_gib(shard, vocab_size, width):
+    most = (2**31 - 1024) // width
+    assert stream(shard("llmc", vocab_size=vocab_size, shard_tokens=most))
+    with pytest.raises(GutenbpeError, match=rf"encode\.shard_tokens must be at most {most}.*2 GiB"):
+        shard("llmc", vocab_size=vocab_size, shard_tokens=most + 1)
+
+    def params(kind, size):
+        split = {"by": "book", "train": 0.9, "val": 0.05, "test": 0.05}
+        encode = {"shards": kind, "shard_tokens": size}
+        return parse_params({"split": split, "train": {"vocab_size": vocab_size}, "encode": encode})
+
+    assert params("llmc", most) and params("megatron", 2**31 - 1)
+    with pytest.raises(GutenbpeError, match=rf"encode\.shard_tokens must be at most {most}.*2 GiB"):
+        params("llmc", most + 1)
+
+
 @pytest.mark.parametrize(("vocab_size", "code", "dtype"), [(65499, 8, "<u2"), (65500, 4, "<i4")])
 def test_megatron_shards_have_its_index(shard, vocab_size, code, dtype):
     folder, found = shard("megatron", vocab_size=vocab_size), []
@@ -146,7 +164,7 @@ def test_a_shard_that_is_cut_off_is_refused(shard, kind, suffix):
 
 def test_a_folder_gives_the_shards_of_one_split_in_order(tmp_path):
     (tmp_path / "train").mkdir()
-    with pytest.raises(GutenbpeError, match=r"no \.npy or \.bin file; name one of .*train"):
+    with pytest.raises(GutenbpeError, match=r"no \.ds, \.npy or \.bin file; name one of .*train"):
         token_files(tmp_path)
     for name in ("test_train_10.bin", "test_train_9.bin", "test_train_9.idx", "._train_1.bin"):
         (tmp_path / name).touch()

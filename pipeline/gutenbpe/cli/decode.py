@@ -32,12 +32,12 @@ _BATCH = 1 << 14
     "--input",
     "source",
     metavar="FILE",
-    help="Read ids from .npy, .bin, a folder of shards or text. Default: stdin.",
+    help="Read ids from .npy, .bin, .ds, a folder of shards or text. Default: stdin.",
 )
 @click.option(
     "--dtype",
     type=click.Choice(("uint16", "int32", "uint32")),
-    help="Of a raw --input. Default: as for encode.",
+    help="Of a raw --input. Default for a .bin: as for encode.",
 )
 @tokenizer_options
 def command(ids: tuple[str, ...], source: str | None, dtype: str | None, **tokenizer: Any) -> None:
@@ -70,14 +70,16 @@ def _read(
     ids: tuple[str, ...], source: str | None, dtype: str | None, vocab_size: int
 ) -> Iterator["list[int] | NDArray[Any]"]:
     from gutenbpe.tokens.folders import token_files
-    from gutenbpe.tokens.tokenfiles import SUFFIXES
+    from gutenbpe.tokens.tokenfiles import SHARD_SUFFIXES
 
     blocks: Iterable[list[int] | NDArray[Any]]
     if ids:
         blocks = _parse([os.fsencode(" ".join(ids))], "IDS")
     elif source is None or source == "-":
         blocks = _parse(stdin_blocks(BLOCK_BYTES), "stdin")
-    elif dtype is not None or Path(source).suffix.lower() in SUFFIXES or os.path.isdir(source):
+    elif (
+        dtype is not None or Path(source).suffix.lower() in SHARD_SUFFIXES or os.path.isdir(source)
+    ):
         files = token_files(source)
         blocks = (block for file in files for block in _token_file(file, dtype, vocab_size))
     else:
@@ -92,22 +94,25 @@ def _read(
 
 
 def _token_file(path: StrPath, dtype: str | None, vocab_size: int) -> Iterator["NDArray[Any]"]:
-    from gutenbpe.tokens.tokenfiles import choose_dtype, stated_layout, token_blocks
+    """A raw `.bin` has by default the dtype that `encode` gives it, if its ids bear that out."""
+    from gutenbpe.tokens import tokenfiles
 
     with open(path, "rb") as file:
-        is_raw = stated_layout(file, path) is None
-    if dtype is not None or not is_raw:
-        yield from token_blocks(path, dtype)
-        return
-    for index, block in enumerate(token_blocks(path, choose_dtype(vocab_size))):
-        # Small 32-bit ids, read as 16, are valid ids with a zero after each.
-        is_padded = len(block) % 2 == 0 and not block[1::2].any()
-        if index == 0 and block.itemsize == 2 and is_padded:
-            raise GutenbpeError(
-                f"{path} may hold 32-bit ids, since every other uint16 in it is 0; "
-                "say which with --dtype"
-            )
-        yield block
+        is_raw = tokenfiles.stated_layout(file, path) is None
+        if dtype is None and is_raw and Path(path).suffix.lower() == ".bin":
+            dtype = tokenfiles.choose_dtype(vocab_size).name
+            layout = tokenfiles.read_layout(file, path, dtype)
+            ids = tokenfiles.read_range(file, path, layout, 0, min(layout.length, _BATCH))
+            # Wide ids, read narrow, are valid ids with a zero after each.
+            is_padded = len(ids) % 2 == 0 and not ids[1::2].any()
+            if len(ids) and (is_padded or ids.max() >= vocab_size):
+                raise GutenbpeError(
+                    f"{path} does not read as this tokenizer's ids in {dtype}; say what it was "
+                    "written with, by --dtype and --tokenizer"
+                )
+        elif dtype is None and is_raw:
+            raise GutenbpeError(f"{path} has no header or index to state its dtype; pass --dtype")
+    yield from tokenfiles.token_blocks(path, dtype)
 
 
 def _parse(blocks: Iterable[bytes], name: str) -> Iterator[list[int]]:

@@ -7,8 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from gutenbpe.common.errors import GutenbpeError
-from gutenbpe.common.files import StrPath, destination, is_descriptor, read_bytes
+from gutenbpe.common.files import StrPath, destination, is_descriptor
 from gutenbpe.workspace.paths import Workspace
+from gutenbpe.workspace.validation import read_yaml
 
 Roles = Mapping[str, Iterable[StrPath | None]]
 """Paths, under what a message calls them. None stands for an option that wasn't given."""
@@ -102,29 +103,26 @@ def _places(ws: Workspace, own: Collection[str]) -> list[Path]:
 
 def _listed(ws: Workspace, output: _Output) -> Roles:
     """The user's files that params.yaml names, even if it is wrong elsewhere or isn't ours."""
-    import yaml
-
     try:
-        params = yaml.load(read_bytes(ws.params_file), yaml.BaseLoader)
-    except (OSError, yaml.YAMLError):
+        params = read_yaml(ws.params_file)
+    except (OSError, GutenbpeError) as error:
         if not output.path.exists():
             return {}
         raise GutenbpeError(
             f"refusing to overwrite {output.path}: {ws.params_file} can't be read, and may list "
-            "it; repair that, or name a new file"
+            f"it; repair that, or name a new file. {error}"
         ) from None
     texts = [_at(entry, "path") or entry for entry in _items(_at(params, "files"))]
     baselines = _items(_at(_at(params, "sweep"), "baselines"))
     template = _at(_at(params, "export"), "chat_template")
-    templates = [] if template in ("chatml", "null", "~") else [template]
+    templates = [] if template == "chatml" else [template]
     roles = {"the text": texts, "the baseline": baselines, "the chat template": templates}
-    base = _at(_at(params, "train"), "base")
-    roles["the base"] = [] if base in ("null", "~") else [base]
+    roles["the base"] = [_at(_at(params, "train"), "base")]
     return {
-        f"{role} that params.yaml lists as {path}": [ws.root / path]
+        f"{role} that params.yaml lists as {path}": [ws.root / str(path)]
         for role, paths in roles.items()
         for path in paths
-        if path and isinstance(path, str)
+        if path and not isinstance(path, dict | list)
     }
 
 

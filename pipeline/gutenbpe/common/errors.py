@@ -11,6 +11,10 @@ class InvalidTextError(GutenbpeError):
     """Bytes that should be UTF-8 are not. Callers that know the file catch this to name it."""
 
 
+class LimitError(GutenbpeError):
+    """A file is too large or too deep to read. Callers that forgive damage let this through."""
+
+
 def warn(message: str) -> None:
     """Tell the person at the terminal of something that doesn't stop the work."""
     print(f"warning: {message}", file=sys.stderr)

@@ -15,7 +15,7 @@ from io import BufferedReader
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
-from gutenbpe.common.errors import GutenbpeError
+from gutenbpe.common.errors import GutenbpeError, LimitError
 from gutenbpe.common.partials import hold_partial, partial_name
 
 StrPath = str | os.PathLike[str]
@@ -126,7 +126,7 @@ def read_json(path: StrPath, *, trusted: bool = False) -> Any:
     try:
         return parse_json(data, trusted=trusted)
     except GutenbpeError as error:
-        raise GutenbpeError(f"{path} is {error}") from None
+        raise type(error)(f"{path} is {error}") from None
 
 
 def parse_json(
@@ -140,7 +140,7 @@ def parse_json(
         # Each value follows one of these marks, and takes some 70 bytes once it is parsed.
         marks: Any = ",:[{" if isinstance(text, str) else b",:[{"
         if sum(map(text.count, marks)) > MAX_JSON_VALUES:
-            raise GutenbpeError(
+            raise LimitError(
                 f"over the limit of {MAX_JSON_VALUES:,} keys and values for JSON; "
                 "check that it is the right file"
             )
@@ -158,7 +158,7 @@ def parse_json(
             # This lists the items of all the lists and dicts, far faster than a loop would.
             if not (level := gc.get_referents(*level)):
                 return value
-    raise GutenbpeError(
+    raise LimitError(
         f"nested deeper than the limit of {MAX_DEPTH} levels; check that it is the right file"
     )
 
@@ -188,7 +188,7 @@ def read_bytes(path: StrPath, limit: int | None = None) -> bytes:
                 blocks.append(block)
                 size += len(block)
     if size > limit:
-        raise GutenbpeError(
+        raise LimitError(
             f"{path} is over the limit of {limit >> 20} MiB for such a file; "
             "check that it is the right file"
         )

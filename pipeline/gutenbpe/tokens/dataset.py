@@ -29,7 +29,7 @@ class TokenDataset(Dataset[tuple[torch.Tensor, torch.Tensor]]):
 
     `path` is a token file, a folder of shards, or a list of those: all are read as one row of ids.
     Windows start every `stride` ids, by default `context_length`; with 1, at every id. A raw
-    `.bin` needs its `dtype`. The dataset holds no ids and no open file, so it goes to any number
+    file needs its `dtype`. The dataset holds no ids and no open file, so it goes to any number
     of workers, forked or spawned, as a few hundred bytes for each file.
     """
 

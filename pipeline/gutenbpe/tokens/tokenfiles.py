@@ -1,6 +1,7 @@
 """Token files: `.npy`, and little-endian `.bin`.
 
-A `.bin` is raw, and doesn't state its dtype, unless it has llm.c's header or Megatron's index.
+A file is raw, and doesn't state its dtype, unless it has numpy's or llm.c's header, or Megatron's
+or datatrove's index beside it. Its name proves nothing: Dolma's raw files end in `.npy`.
 """
 
 import os
@@ -16,10 +17,12 @@ from numpy.typing import DTypeLike, NDArray
 
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import StrPath, atomic_write, stable_read
-from gutenbpe.tokens import llmc, megatron
+from gutenbpe.tokens import llmc, megatron, other_tools
 
 DTYPES = ("uint16", "int32", "uint32")
 SUFFIXES = (".npy", ".bin")
+SHARD_SUFFIXES = (*SUFFIXES, ".ds")
+"""Those that are read. datatrove's `.ds` is not written."""
 BLOCK_TOKENS = 1 << 19
 
 _SAMPLE_TOKENS = 1 << 14
@@ -120,8 +123,8 @@ def read_layout(file: BinaryIO, path: StrPath, dtype: DTypeLike | None = None) -
         return layout
     if dtype is None:
         raise GutenbpeError(
-            f"{path} is raw and doesn't state its dtype; pass the one it was written with "
-            f"({', '.join(DTYPES)})"
+            f"{path} has no valid .npy header or index, so it doesn't state its dtype; if it is "
+            f"raw, pass the one that it was written with ({', '.join(DTYPES)})"
         )
     chosen = _known_dtype(dtype)
     if status.st_size % chosen.itemsize:
@@ -134,18 +137,19 @@ def read_layout(file: BinaryIO, path: StrPath, dtype: DTypeLike | None = None) -
 
 def stated_layout(file: BinaryIO, path: StrPath) -> Layout | None:
     """What a file's header, or the index beside it, says. None for a raw file."""
-    if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+    if not stat.S_ISREG((status := os.fstat(file.fileno())).st_mode):
         raise GutenbpeError(f"{path} is not a regular file; save the tokens to one first")
     start, name = file.read(llmc.HEADER.size), Path(os.fsdecode(path))
     file.seek(0)
-    if start.startswith(npy.MAGIC_PREFIX) or name.suffix.lower() == ".npy":
+    if start.startswith(npy.MAGIC_PREFIX) or b"{'descr':" in start:  # the magic may be damaged
         return _read_header(file, path)
-    if start.startswith(megatron.MAGIC):
-        raise GutenbpeError(f"{path} is Megatron's index; its ids are in the .bin beside it")
     if header := llmc.read_header(start):
         return Layout(_known_dtype(header[0]), llmc.HEADER.size, header[1])
-    if stated := megatron.read_index(name.with_suffix(".idx")):
+    if name.suffix != ".idx" and (stated := megatron.read_index(name.with_suffix(".idx"))):
         return Layout(stated[0], 0, stated[1])
+    if index := other_tools.read_datatrove_index(name, status.st_size):
+        return Layout(_known_dtype(index[0]), 0, index[1])
+    other_tools.refuse_other_format(file, name, start)
     return None
 
 
@@ -206,9 +210,7 @@ def _read_header(file: BinaryIO, path: StrPath) -> Layout:
     except OSError:
         raise
     except Exception:  # the header is Python source, and its parser fails in many ways
-        raise GutenbpeError(
-            f"{path} has no valid .npy header; it is damaged, or is raw and should end in .bin"
-        ) from None
+        raise GutenbpeError(f"{path} has no valid .npy header; it is damaged") from None
     if len(shape) != 1 or dtype.kind not in "iu":
         raise GutenbpeError(
             f"{path} holds {dtype.name} in the shape {shape}; a token file is one row of integers"

@@ -10,12 +10,12 @@ from gutenbpe.audit.claim import Claim
 from gutenbpe.audit.received import settings
 from gutenbpe.bpe import chat, differences, formats
 from gutenbpe.bpe.differences import MergeDifference, SettingDifference, TokenDifference
-from gutenbpe.bpe.formats import huggingface, tables
+from gutenbpe.bpe.formats import huggingface, reading, tables
 from gutenbpe.bpe.formats.hf.config import Config
 from gutenbpe.bpe.formats.hf.steps import steps_of
 from gutenbpe.bpe.model import Model
 from gutenbpe.common.errors import GutenbpeError
-from gutenbpe.common.files import read_bytes, sha256_bytes
+from gutenbpe.common.files import sha256_bytes
 from gutenbpe.provenance import carried
 from gutenbpe.provenance.record import local_sources
 
@@ -62,7 +62,7 @@ def read_received(path: Path, pattern: str) -> Received:
     except GutenbpeError:  # only a rank file loads once it is given a pattern
         return Received(path, formats.load(path, pattern=pattern), is_ranks=True)
     with suppress(GutenbpeError, IsADirectoryError, UnicodeDecodeError):
-        match document := tables.read_json(read_bytes(path)):
+        match document := tables.read_json(reading.read_file(path)):
             case {"model": dict()}:
                 alone = huggingface.assemble(document, Config())
                 decodes = bool(steps_of(document, "decoder"))

@@ -1,6 +1,5 @@
 """Finds the tokenizer that a provenance names only by the hash of its data/bpe.json."""
 
-import json
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +10,7 @@ from gutenbpe.bpe.formats.gutenbpe import dumps, parse
 from gutenbpe.bpe.model import Model, Pair
 from gutenbpe.bpe.pretokenize import patterns
 from gutenbpe.common.errors import GutenbpeError
-from gutenbpe.common.files import sha256_bytes
+from gutenbpe.common.files import parse_json, sha256_bytes
 from gutenbpe.provenance.carried import Carried
 from gutenbpe.provenance.record import outputs
 from gutenbpe.workspace.paths import Workspace
@@ -28,8 +27,8 @@ def find_original(claim: Claim, found: Model, proof: Carried | None) -> Model | 
 
 
 def _candidates(claim: Claim, found: Model, proof: Carried | None) -> Iterator[Model]:
-    with suppress(ValueError, RecursionError):
-        if proof and isinstance(document := json.loads(proof.tokenizer), dict):
+    with suppress(GutenbpeError):
+        if proof and isinstance(document := parse_json(proof.tokenizer), dict):
             yield parse(document)
     yield found.having(chat_template=None)
     for merges in (found.merges, _renumbered(found)):

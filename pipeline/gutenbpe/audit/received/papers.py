@@ -1,6 +1,7 @@
 """The provenance and the card that came with a tokenizer, and whether they agree."""
 
 import json
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,18 +10,21 @@ from typing import Any
 from gutenbpe.audit.claim import Claim, read_claim
 from gutenbpe.audit.links import Link, Status
 from gutenbpe.audit.values import compare_values, describe_differences
-from gutenbpe.common.errors import GutenbpeError
-from gutenbpe.common.files import read_bytes, sha256_bytes
+from gutenbpe.common.errors import GutenbpeError, LimitError
+from gutenbpe.common.files import parse_json, read_bytes, sha256_bytes
 from gutenbpe.provenance import card, carried, shipped
 from gutenbpe.provenance.record import document_sha256, outputs
 from gutenbpe.stages.proof import card_of
 from gutenbpe.workspace.paths import Workspace
 
 _EXPORTED = f"{Workspace.export_dir}/huggingface"
+_MAX_CARD_BYTES = 8 << 20
 
 
 def own_claim(here: Workspace, folder: Path, proof: carried.Carried | None) -> Claim | Link | None:
     """The folder's provenance.json, or else the copy in its config. None if it has neither."""
+    if proof and (excess := _excess_in(proof)):
+        return Link("config", str(folder / carried.FILE_NAME), Status.UNREADABLE, detail=excess)
     if (file := folder / shipped.FILE_NAME).exists():
         return read_claim(here, file)
     if proof is None:
@@ -56,9 +60,8 @@ def check_whole(folder: Path, own: Claim | Link | None) -> list[Link]:
     """Without its config, an exported folder has lost its roles and its chat template."""
     config = folder / carried.FILE_NAME
     is_exported = isinstance(own, Claim) and "shipped" in own.provenance
-    return (
-        [Link("config", str(config), Status.MISSING)] if is_exported and not config.exists() else []
-    )
+    is_lost = is_exported and not config.is_file()
+    return [Link("config", str(config), Status.MISSING)] if is_lost else []
 
 
 def check_card_again(link: Link, own: Claim, rebuilt: Workspace) -> Link:
@@ -70,6 +73,17 @@ def check_card_again(link: Link, own: Claim, rebuilt: Workspace) -> Link:
         detail = f"it has its recorded hash, but only {own.other_code} can write it again"
         return link.marked(Status.UNCHECKED, detail)
     return link.marked(Status.CHANGED, "the provenance and the rebuilt figures give another card")
+
+
+def _excess_in(proof: carried.Carried) -> str | None:
+    """The limits hold for the JSON in the config's strings too, whether or not it gets used."""
+    for name, text in (("provenance", proof.provenance), ("tokenizer", proof.tokenizer)):
+        with suppress(GutenbpeError):  # other damage is reported where the copy is compared
+            try:
+                parse_json(text or "{}")
+            except LimitError as error:
+                return f"the {name} that it carries is {error}"
+    return None
 
 
 def _claim_of(here: Workspace, text: str, name: str) -> Claim | Link:
@@ -100,9 +114,9 @@ def _facts(claim: Claim) -> dict[str, Any]:
 
 def _disagreement(own: Claim, proof: carried.Carried) -> str | None:
     try:
-        copy = own.provenance if proof.provenance is None else json.loads(proof.provenance)
-    except (ValueError, RecursionError):
-        return f"its copy in {carried.FILE_NAME} is not valid JSON"
+        copy = own.provenance if proof.provenance is None else parse_json(proof.provenance)
+    except GutenbpeError as error:
+        return f"its copy in {carried.FILE_NAME} is {error}"
     if differences := describe_differences(copy, own.provenance):
         return f"against its copy in {carried.FILE_NAME}, {differences}"
     if document_sha256(own.provenance) != proof.provenance_sha256:
@@ -116,7 +130,7 @@ def _check_card(file: Path, own: Claim, provenance: Link) -> list[Link]:
         return []
     link = Link("card", str(file), Status.OK, own.provenance["shipped"].get("card_sha256"))
     try:
-        data = read_bytes(file).removeprefix(b"\xef\xbb\xbf")
+        data = read_bytes(file, _MAX_CARD_BYTES).removeprefix(b"\xef\xbb\xbf")
     except (GutenbpeError, OSError) as error:
         return [link.marked(Status.UNREADABLE, str(error))]
     lines = data.rstrip().splitlines()  # git and editors change what ends a line

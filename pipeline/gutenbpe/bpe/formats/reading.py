@@ -8,13 +8,14 @@ from typing import Any, TypeVar
 
 from gutenbpe.bpe.model import Pair
 from gutenbpe.bpe.pretokenize import patterns
-from gutenbpe.common import files
-from gutenbpe.common.decoding import encoding_of
+from gutenbpe.common import decoding, files
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import MAX_FILE_BYTES, StrPath
 
 T = TypeVar("T")
 
+MAX_TEMPLATE_BYTES = 1 << 20
+"""A folder may hold any number of chat templates, and all are kept in memory."""
 PAIR_HINT = "load the vocabulary and the merges together, with from_files or --vocab and --merges"
 
 _KINDS = {
@@ -53,13 +54,14 @@ def noting_files() -> Iterator[list[StrPath]]:
 
 def read_file(path: StrPath) -> bytes:
     _NOTED.get([]).append(path)
-    return files.read_bytes(path, MAX_FILE_BYTES)
+    is_template = str(path).endswith(".jinja")
+    return files.read_bytes(path, MAX_TEMPLATE_BYTES if is_template else MAX_FILE_BYTES)
 
 
 def decode(data: bytes) -> str:
     """The text of a file, as any editor may have saved it, with LF line endings."""
     try:
-        text = data.decode(encoding_of(data))
+        text = decoding.decode(data)
     except UnicodeDecodeError as error:
         raise GutenbpeError(
             f"byte {error.start} is not valid {error.encoding.upper()}; the file is damaged, "
@@ -70,7 +72,7 @@ def decode(data: bytes) -> str:
 
 def opening(data: bytes) -> str:
     """The first of a file's text, from its first character that is not whitespace."""
-    return data[:4096].decode(encoding_of(data), errors="ignore").lstrip()
+    return decoding.decode(data[:4096], "ignore").lstrip()
 
 
 def parse_json(text: str) -> Any:

@@ -6,8 +6,11 @@ import pytest
 
 from gutenbpe import GutenbpeError, Tokenizer
 from gutenbpe.bpe.chat import CHATML, check_template
+from gutenbpe.bpe.formats.hf.classes import FORCING_THEIR_CLASS
+from gutenbpe.bpe.model import Model
 
 TEXT = "the cat and the hat sat on the mat " * 3
+ENDING = Model.from_merges("", [], ["<|end|>"]).having(roles={"eos": "<|end|>"})
 
 
 def test_spare_tokens_follow_the_listed_ones_and_count_in_the_size():
@@ -55,7 +58,7 @@ def test_a_wrong_option_is_named(options, message):
 )
 def test_a_template_that_would_not_work_is_refused(template, message):
     with pytest.raises(GutenbpeError, match=re.escape(message)):
-        check_template(template, {"<|end|>"}, {"eos": "<|end|>"})
+        check_template(template, ENDING)
 
 
 def test_a_template_may_use_what_transformers_offers():
@@ -65,7 +68,7 @@ def test_a_template_may_use_what_transformers_offers():
         "{%- generation %}{{ m.content + eos_token }}{% endgeneration -%}{% endfor %}<|new|>"
     )
     with pytest.raises(GutenbpeError, match=re.escape('add "<|new|>" to')):
-        check_template(template, {"<|end|>"}, {"eos": "<|end|>"})
+        check_template(template, ENDING)
 
 
 def test_the_library_knows_chatml_by_name():
@@ -77,16 +80,37 @@ def test_the_library_knows_chatml_by_name():
     assert tok.chat_template == CHATML
 
 
+def test_chatml_ends_generation_at_a_turns_end_unless_a_role_names_the_eos():
+    specials = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"]
+    for roles, eos in (({}, "<|im_end|>"), ({"eos": "<|endoftext|>"}, "<|endoftext|>")):
+        tok = Tokenizer.train(TEXT, 262, special_tokens=specials, roles=roles)
+        tok.chat_template = "chatml"
+        assert tok.roles == {"eos": eos}
+
+
+def test_markers_may_be_plain_text_only_where_the_bases_template_has_them_so(capsys):
+    base = ENDING.having(chat_template="{% for m in messages %}<|{{ m.role }}|>{% endfor %}")
+    check_template("<|user|> <|assistant|><|end|>", base)
+    assert not capsys.readouterr().err
+    check_template("<|user|> <|tool|>", base)
+    assert '"<|tool|>", are plain text' in capsys.readouterr().err
+    for other in (CHATML, "<|im_start|>"):
+        with pytest.raises(GutenbpeError, match=re.escape('add "<|im_start|>"')):
+            check_template(other, base)
+
+
 @pytest.mark.slow
-def test_beside_a_qwen2_config_autotokenizer_swaps_the_pattern(tmp_path):
+def test_beside_five_model_types_autotokenizer_swaps_the_pattern_and_saving_says_so(
+    tmp_path, capsys
+):
     from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
     text = "123 123 456 456"
     tok = Tokenizer.train(text, 261)
-    tok.save(tmp_path, format="huggingface")
-    assert AutoTokenizer.from_pretrained(tmp_path).encode(text) == tok.encode(text)
-    (tmp_path / "config.json").write_text('{"model_type": "qwen2"}')
-    swapped = AutoTokenizer.from_pretrained(tmp_path)
-    assert swapped.encode(text) == list(text.encode()) != tok.encode(text)
-    assert swapped.encode("e\u0301") == list("\u00e9".encode())
-    assert PreTrainedTokenizerFast.from_pretrained(tmp_path).encode(text) == tok.encode(text)
+    for model_type in ("llama", "qwen3", *FORCING_THEIR_CLASS):
+        (tmp_path / "config.json").write_text(f'{{"model_type": "{model_type}"}}')
+        tok.save(tmp_path, format="huggingface")
+        is_said = "PreTrainedTokenizerFast" in capsys.readouterr().err
+        is_swapped = AutoTokenizer.from_pretrained(tmp_path).encode(text) != tok.encode(text)
+        assert is_said == is_swapped == (model_type in FORCING_THEIR_CLASS)
+        assert PreTrainedTokenizerFast.from_pretrained(tmp_path).encode(text) == tok.encode(text)

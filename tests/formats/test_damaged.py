@@ -28,7 +28,7 @@ def ours(**changes):
         (gzip.compress(ours().encode(), mtime=0), "compressed"),
         ("#version: 0.2\nh e\n", "merges only"),
         (ours()[:-9], "cut off"),
-        ('{"a":' * 100_000, "not valid JSON"),
+        ('{"a":' * 100_000, "limit of 100 levels"),
         (ours(version=3), "format version 3"),
         ('{"version": 7}', "format version 7"),
         (ours(merges=[[97, 257], [97, 98]]), "merge 0 refers ahead"),

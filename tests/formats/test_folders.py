@@ -10,7 +10,7 @@ import tokenizers
 from gutenbpe import GutenbpeError, Tokenizer
 from gutenbpe.bpe import formats
 from gutenbpe.bpe.model import EOT, Matching, Model, Template
-from gutenbpe.bpe.naming import with_added, with_specials
+from gutenbpe.bpe.naming import with_specials
 
 CHAT = "{% for m in messages %}{{ m.content }}<|end|>{% endfor %}"
 
@@ -62,9 +62,21 @@ def test_an_older_tokenizer_json_never_hides_what_was_saved(inputs):
     assert Tokenizer.load(folder).vocab_size == 320
 
 
-def test_a_minbpe_model_that_lost_its_end(inputs, capsys):
-    Tokenizer.load(inputs / "cut-short.model")
-    assert "cut off" in capsys.readouterr().err
+def test_a_minbpe_model_that_lost_its_end_is_refused(inputs):
+    with pytest.raises(GutenbpeError, match="seems cut off; if it is whole, add the line break"):
+        Tokenizer.load(inputs / "cut-short.model")
+
+
+def test_a_minbpe_model_may_lack_its_last_line_break_only_if_it_is_whole(tmp_path):
+    tok = Tokenizer.train("the cat and the hat and the bat", 262)
+    tok.save(tmp_path / "a.model", "minbpe")
+    data = (tmp_path / "a.model").read_bytes()
+    (tmp_path / "a.model").write_bytes(data[:-1])
+    assert Tokenizer.load(tmp_path / "a.model") == tok
+    for cut in (data[:-2], data[:-1].rpartition(b"\n")[0]):
+        (tmp_path / "a.model").write_bytes(cut)
+        with pytest.raises(GutenbpeError, match="cut off"):
+            Tokenizer.load(tmp_path / "a.model")
 
 
 def test_a_vocabulary_takes_its_pattern_from_the_tokenizer_json_beside_it(small, tmp_path):
@@ -210,7 +222,7 @@ def test_two_names_for_one_id(small, tmp_path):
 
 
 def test_truncating_renumbers_the_added_tokens_and_the_template(small, tmp_path):
-    model = with_added(small(), ["<x>"]).having(template=Template((260,), (261,)))
+    model = small().having(added_tokens={"<x>": 261}, template=Template((260,), (261,)))
     formats.save(model, tmp_path, "huggingface")
     Tokenizer.load(tmp_path).truncate(259).save(tmp_path, "huggingface")
     ids = Tokenizer.load(tmp_path).encode_batch(["the<x>"], add_special_tokens=True)
@@ -224,11 +236,6 @@ def test_pickles_of_today_and_of_the_first_release(tok):
     state = {"pattern": "", "merges": [], "merge_ids": [], "byte_ids": range(256)}
     older.__setstate__(state | {"special_tokens": {}, "extra_tokens": {}, "train_sha256": None})
     assert older.same_as(Model.from_merges("", []))
-
-
-def test_saving_a_vocabulary_beside_an_older_config_says_so(small, inputs):
-    note = formats.save(small(), inputs / "prefix-space-in-config", "gpt2").note
-    assert "the older" in note and "tokenizer_config.json" in note
 
 
 def test_a_file_of_ranks_is_given_its_normalizer(small, tmp_path):

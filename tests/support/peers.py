@@ -55,6 +55,25 @@ def run_tokenizers_1(jobs):
     return json.loads(done.stdout)
 
 
+def run_older_peers(script, jobs):
+    """A script's `results` for `jobs`. It may import transformers 4 and onnxruntime-extensions."""
+    folder = Path(sys.prefix) / "older-peers"
+    if not folder.is_dir():
+        unavailable(
+            f"needs `pip install --no-deps --target {folder} -r requirements/older-peers.txt`"
+        )
+    program = f"import json, sys\njobs = json.load(sys.stdin)\n{script}\nprint(json.dumps(results))"
+    done = subprocess.run(
+        [sys.executable, "-c", program],
+        input=json.dumps(jobs, default=str),
+        env={**os.environ, "PYTHONPATH": str(folder), "USE_TORCH": "0"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout.splitlines()[-1])
+
+
 def download_gpt2():
     """The folder with the real GPT-2's tokenizer.json, vocab.json and merges.txt."""
     from huggingface_hub import hf_hub_download

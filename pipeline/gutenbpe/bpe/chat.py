@@ -1,18 +1,25 @@
-"""Chat templates: ChatML, and the check that a template suits a tokenizer."""
+"""Chat templates: ChatML, and the checks that a template suits a tokenizer."""
 
 import json
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import NoReturn
 
 import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from gutenbpe.common.errors import GutenbpeError
+from gutenbpe.bpe.model import Model
+from gutenbpe.common.errors import GutenbpeError, warn
 
+# transformers' `return_assistant_tokens_mask` marks what the `generation` block writes.
 CHATML = (
     "{% for message in messages %}"
-    "{{ '<|im_start|>' + message['role'] + '\\n' + message['content'] + '<|im_end|>\\n' }}"
+    "{{ '<|im_start|>' + message['role'] + '\\n' }}"
+    "{% if message['role'] == 'assistant' %}"
+    "{% generation %}{{ message['content'] + '<|im_end|>' }}{% endgeneration %}"
+    "{% else %}{{ message['content'] + '<|im_end|>' }}{% endif %}"
+    "{{ '\\n' }}"
     "{% endfor %}"
     "{% if add_generation_prompt %}{{ '<|im_start|>assistant\\n' }}{% endif %}"
 )
@@ -21,30 +28,60 @@ _MARKER = re.compile(r"<[|\uff5c][\w\u2581./:-]+[|\uff5c]>|</?s>|<(?:start|end)_
 _COMMENT = re.compile(r"\{#.*?#\}", re.DOTALL)
 _GENERATION_TAG = re.compile(r"(\{%[-+]?\s*)(end)?generation\b")
 _ROLES = ("bos", "eos", "pad")
-_TURNS = [{"role": role, "content": "Hello"} for role in ("system", "user", "assistant", "user")]
+_TURNS = [
+    {"role": role, "content": f"The {role} speaks."}
+    for role in ("system", "user", "assistant", "user")
+]
 
 
-def check_template(
-    template: str,
-    tokens: Container[str],
-    roles: Mapping[str, str],
-    listing: str = "train.special_tokens",
-) -> None:
+def with_template(model: Model, template: str, named_roles: Mapping[str, str]) -> Model:
+    """Give the model a chat template, and under ChatML the eos token that ends a turn.
+
+    Generation stops at the eos token. An eos among the `named_roles`, which the user chose, stays.
+    """
+    if template == CHATML and "eos" not in named_roles and "<|im_end|>" in model.named_tokens:
+        model = model.having(roles={**model.roles, "eos": "<|im_end|>"})
+    return model.having(chat_template=template)
+
+
+def check_template(template: str, model: Model, listing: str = "train.special_tokens") -> None:
     """Refuse what transformers can't compile, or would render into broken-up markers.
 
-    `tokens` are the texts that encode to one id wherever they stand, and `listing` is where the
-    user adds to them.
+    `listing` is where the user adds special tokens. Markers may be plain text if the model's
+    present template has them so, since its language model has learned them in pieces.
     """
     if not template.strip():
         raise GutenbpeError("it is empty")
-    # Rendering shows markers that are put together, as in '<|' + role + '|>'.
-    texts = [_COMMENT.sub("", template), *_samples(template, roles)]
-    markers = dict.fromkeys(marker for text in texts for marker in _MARKER.findall(text))
-    if missing := [marker for marker in markers if marker not in tokens]:
+    plain = _plain_markers(template, model)
+    learned: list[str] = []
+    if model.chat_template is not None and template != CHATML:
+        with suppress(GutenbpeError):
+            learned = _plain_markers(model.chat_template, model)
+    if not (new := [marker for marker in plain if marker not in learned]):
+        return
+    listed = json.dumps(new, ensure_ascii=False)[1:-1]
+    if len(new) == len(plain):
         raise GutenbpeError(
-            "the template's markers would be cut into pieces; add "
-            f"{json.dumps(missing, ensure_ascii=False)[1:-1]} to {listing}"
+            f"the template's markers would be cut into pieces; add {listed} to {listing}"
         )
+    warn(f"the template's new markers, {listed}, are plain text, as those of the base's are")
+
+
+def end_of_turn(template: str, model: Model) -> str | None:
+    """The special token with which the template closes the assistant's words, if there is one."""
+    for sample in _samples(template, model.all_roles):
+        after = sample.partition(_TURNS[2]["content"])[2].lstrip()
+        if closing := [text for text in model.special_tokens if after.startswith(text)]:
+            return max(closing, key=len)
+    return None
+
+
+def _plain_markers(template: str, model: Model) -> list[str]:
+    """The template's markers that are neither special nor added tokens."""
+    # Rendering shows markers that are put together, as in '<|' + role + '|>'.
+    texts = [_COMMENT.sub("", template), *_samples(template, model.all_roles)]
+    markers = dict.fromkeys(marker for text in texts for marker in _MARKER.findall(text))
+    return [marker for marker in markers if marker not in model.named_tokens]
 
 
 def _samples(template: str, roles: Mapping[str, str]) -> list[str]:

@@ -19,6 +19,7 @@ from gutenbpe.bpe.lazy import PerMerge
 from gutenbpe.bpe.limits import EOT as EOT
 from gutenbpe.bpe.limits import MAX_VOCAB_BYTES, MAX_VOCAB_SIZE
 from gutenbpe.bpe.pretokenize.matching import Matching as Matching
+from gutenbpe.bpe.settings import config_to_save
 from gutenbpe.common.errors import GutenbpeError
 
 Pair = tuple[int, int]
@@ -226,6 +227,11 @@ class Model:
     def specials_by_id(self) -> dict[str, int]:
         return dict(sorted(self.special_tokens.items(), key=lambda item: item[1]))
 
+    @property
+    def config(self) -> dict[str, Any]:
+        """The keys that a save carries over from the tokenizer_config.json that was loaded."""
+        return config_to_save(self.settings.get("config", {}), self.vocab_size)
+
     def token(self, token_id: int) -> bytes | None:
         """As `tokens.get`, without making them all."""
         made = self.table.token(token_id) if 0 <= token_id < MAX_VOCAB_SIZE else None
@@ -263,7 +269,12 @@ class Model:
 
     def _meaning(self) -> dict[str, object]:
         lists = {name: list(getattr(self, name)) for name in ("merges", "merge_ids", "byte_ids")}
-        others = {"roles": self.all_roles, "names": self.names, "train_sha256": None}
+        others: dict[str, object] = {
+            "roles": self.all_roles,
+            "names": self.names,
+            "train_sha256": None,
+        }
+        others["settings"] = {**self.settings, "config": self.config}
         return {each.name: getattr(self, each.name) for each in fields(self)} | lists | others
 
     def _check_named_tokens(self) -> None:

@@ -1,15 +1,21 @@
 """Gives a model more special and added tokens."""
 
+import re
 from collections.abc import Iterable, Mapping
+from functools import cached_property
+from itertools import count
 
 from gutenbpe.bpe.ids import (
     Specials,
+    check_id,
     check_special_texts,
     id_in_use,
     with_ids,
     without_specials,
 )
 from gutenbpe.bpe.model import Matching, Model
+
+_TIMESTAMP = re.compile(r"<\|\d+\.\d\d\|>")
 
 
 def with_specials(model: Model, wanted: Specials) -> Model:
@@ -37,17 +43,68 @@ def with_specials(model: Model, wanted: Specials) -> Model:
     )
 
 
-def with_added(model: Model, texts: Iterable[str]) -> Model:
-    """Add tokens that are always matched. One that is a token already keeps its id."""
-    new = [text for text in check_special_texts(texts) if text not in model.named_tokens]
-    # tokenizers finds a token that it has already only if GPT-2's alphabet leaves it as it is.
-    plain = {text.encode() for text in new if all("!" <= each <= "~" for each in text)}
-    known = {token_id: token for token_id, token in model.tokens.items() if token in plain}
-    ids = with_ids(new, known, model.vocab_size)
-    # As in tokenizers: were they looked for before NFC, some spellings would be missed.
-    matching = dict.fromkeys(new, Matching(normalized=True))
-    return model.having(
-        added_tokens={**model.added_tokens, **ids},
-        matching={**model.matching, **matching},
-        extra_tokens=without_specials(model.extra_tokens, ids),
+def timestamps_note(model: Model) -> str | None:
+    """Whisper's decoders take every id after `<|notimestamps|>` for a timestamp."""
+    last = model.named_tokens.get("<|notimestamps|>")
+    if last is None:
+        return None
+    later = (i for i in model.vocab if i > last)
+    first = next((i for i in later if not _TIMESTAMP.fullmatch(model.names.get(i, ""))), None)
+    if first is None:
+        return None
+    return (
+        f"Whisper takes every id above {last} for a timestamp, and so the new ids from {first} on: "
+        "in transformers, decode_with_timestamps and return_timestamps lose their words; use this "
+        "tokenizer only without timestamps"
     )
+
+
+class Additions:
+    """New tokens for a model, gathered call by call so that the model is copied only once."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._added: dict[str, int] = {}
+        self._specials: dict[str, int] = {}
+        self.vocab_size = model.vocab_size
+
+    def add(self, texts: Iterable[str]) -> None:
+        """Add tokens that are always matched. One that is a token already keeps its id."""
+        free = count(self.vocab_size)
+        new = {}
+        for text in filter(self._is_new, check_special_texts(texts)):
+            # tokenizers finds a token that it has only if GPT-2's alphabet leaves it as it is.
+            is_plain = all("!" <= each <= "~" for each in text)
+            known = self._ordinary_ids.get(text.encode()) if is_plain else None
+            new[text] = next(free) if known is None else known
+            check_id(new[text], f"the added token {text!r}")
+        self._added |= new
+        self.vocab_size = next(free)
+
+    def append_specials(self, wanted: Mapping[str, int]) -> bool:
+        """Take the specials if all are new and follow the last id. Others need `with_specials`."""
+        new = with_ids(wanted, {}, self.vocab_size)
+        if not all(self._is_new(text) and i >= self.vocab_size for text, i in new.items()):
+            return False
+        self._specials |= new
+        self.vocab_size = max(self.vocab_size, 1 + max(new.values(), default=0))
+        return True
+
+    def model(self) -> Model:
+        model = self._model
+        # As in tokenizers: were they looked for before NFC, some spellings would be missed.
+        matching = dict.fromkeys(self._added, Matching(normalized=True))
+        return model.having(
+            special_tokens={**model.special_tokens, **self._specials},
+            added_tokens={**model.added_tokens, **self._added},
+            matching={**model.matching, **matching},
+            extra_tokens=without_specials(model.extra_tokens, self._added),
+        )
+
+    def _is_new(self, text: str) -> bool:
+        known = (self._model.named_tokens, self._added, self._specials)
+        return not any(text in tokens for tokens in known)
+
+    @cached_property
+    def _ordinary_ids(self) -> dict[bytes, int]:
+        return {token: token_id for token_id, token in self._model.tokens.items()}

@@ -2,9 +2,10 @@
 
 import codecs
 import os
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 from numpy.typing import DTypeLike
 
@@ -25,6 +26,7 @@ from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import StrPath
 
 _ITERABLE_BATCH_BYTES = 4096
+_ADDING = threading.RLock()
 
 
 class Tokenizer:
@@ -57,6 +59,25 @@ class Tokenizer:
         tokenizer = cls.__new__(cls)
         tokenizer._codec = Codec(model)
         return tokenizer
+
+    @property
+    def _codec(self) -> Codec:
+        """Tokens that were added wait until it is next needed, so many calls rebuild it once."""
+        if self._additions is not None:
+            with _ADDING:
+                if self._additions is not None:
+                    self._codec = Codec(self._additions.model())
+        return self._built
+
+    @_codec.setter
+    def _codec(self, codec: Codec) -> None:
+        self._built = codec
+        self._additions: naming.Additions | None = None
+
+    def _adding(self) -> naming.Additions:
+        if self._additions is None:
+            self._additions = naming.Additions(self._built.model)
+        return self._additions
 
     @classmethod
     def train(
@@ -347,17 +368,22 @@ class Tokenizer:
 
     @property
     def chat_template(self) -> str | None:
-        """The Jinja that transformers' `apply_chat_template` runs. Set "chatml" for ChatML's."""
+        """The Jinja that transformers' `apply_chat_template` runs.
+
+        Set "chatml" for ChatML's. That makes `<|im_end|>` the eos token, unless a role names one.
+        """
         return self._codec.model.chat_template
 
     @chat_template.setter
     def chat_template(self, template: str | None) -> None:
+        model = self._codec.model
         if template == "chatml":
             from gutenbpe.bpe import chat  # Jinja is slow to import
 
-            template, model = chat.CHATML, self._codec.model
-            chat.check_template(template, model.named_tokens, model.all_roles, "the special tokens")
-        self._codec = Codec(self._codec.model.having(chat_template=template))
+            chat.check_template(chat.CHATML, model, "the special tokens")
+            self._codec = Codec(chat.with_template(model, chat.CHATML, model.roles))
+        else:
+            self._codec = Codec(model.having(chat_template=template))
 
     @property
     def eot_id(self) -> int | None:
@@ -367,13 +393,16 @@ class Tokenizer:
     @property
     def vocab_size(self) -> int:
         """The highest id plus one."""
-        return self._codec.model.vocab_size
+        return (self._additions or self._built.model).vocab_size
 
     def register_special_tokens(self, special_tokens: Mapping[str, int]) -> None:
         """Add special tokens, or move them to other ids. An id in other use is an error."""
         if not isinstance(special_tokens, Mapping):
             raise TypeError(f'pass texts with their ids, such as {{"{EOT}": {self.vocab_size}}}')
-        self._codec = Codec(naming.with_specials(self._codec.model, plain_specials(special_tokens)))
+        wanted = plain_specials(special_tokens)
+        with _ADDING:
+            if not (isinstance(wanted, Mapping) and self._adding().append_specials(wanted)):
+                self._codec = Codec(naming.with_specials(self._codec.model, wanted))
 
     def add_tokens(self, texts: Iterable[str]) -> None:
         """Add tokens that are always matched, and never skipped in decoding. They take new ids."""
@@ -382,7 +411,8 @@ class Tokenizer:
         if isinstance(texts, str):
             raise GutenbpeError(f"added tokens come as a list: pass [{texts!r}]")
         distinct = list(dict.fromkeys(plain_specials(texts)))
-        self._codec = Codec(naming.with_added(self._codec.model, distinct))
+        with _ADDING:
+            self._adding().add(distinct)
 
     def truncate(self, vocab_size: int) -> Self:
         """A smaller copy: the first merges, then the specials, renumbered to follow them."""
@@ -423,6 +453,15 @@ class Tokenizer:
     def _in_template(self, ids: list[int]) -> list[int]:
         before, after = self._codec.model.template
         return [*before, *ids, *after]
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {"_codec": self._codec, **vars(self)}
+        del state["_built"], state["_additions"]
+        return state
+
+    def __setstate__(self, state: Mapping[str, Any]) -> None:
+        for name, value in state.items():
+            setattr(self, name, value)
 
     def __eq__(self, other: object) -> bool:
         """Equal tokenizers give the same ids and export alike, whichever files they came from."""

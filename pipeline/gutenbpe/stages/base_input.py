@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from gutenbpe.bpe import differences
 from gutenbpe.bpe.formats.reading import noting_files
 from gutenbpe.bpe.model import Model
 from gutenbpe.bpe.train.base_file import load_base
@@ -12,6 +13,9 @@ from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.stages.links import require_base
 from gutenbpe.workspace.listing import names_under
 from gutenbpe.workspace.paths import Workspace
+
+_NO_IDS = ("roles.", "chat_template")
+"""The settings that a config may add without changing the ids of any text."""
 
 
 def read_base(ws: Workspace, name: str, options: TrainOptions) -> Model:
@@ -32,11 +36,14 @@ def read_base(ws: Workspace, name: str, options: TrainOptions) -> Model:
     with TemporaryDirectory(prefix="gutenbpe-") as folder:
         (alone := Path(folder, path.name)).symlink_to(os.path.abspath(path))
         try:
-            model = load_base(alone, options)
+            single = load_base(alone, options)
         except GutenbpeError:
             raise GutenbpeError(f"train.base, {name}, is not a whole tokenizer; {advice}") from None
+    changed = [each.name for each in differences.settings(model, single)]
+    if single.vocab != model.vocab or not all(key.startswith(_NO_IDS) for key in changed):
+        raise GutenbpeError(f"train.base, {name}, gives other ids without its configs; {advice}")
     warn(f"train.base names one file, so only that is read; {advice}")
-    return model
+    return single
 
 
 def base_of_trained(ws: Workspace, name: str, trained: Model) -> Model:

@@ -43,14 +43,21 @@ def _with_chat_template(ws: Workspace, params: Params, model: Model) -> Model:
     file = params.export.template_file
     try:
         template = _read_template(ws.root / file) if file else chat.CHATML
-        chat.check_template(template, model.named_tokens, model.all_roles)
+        chat.check_template(template, model)
     except GutenbpeError as error:
         raise GutenbpeError(f"export.chat_template, {file or 'chatml'}: {error}") from None
     if not set(_WITH_CHAT_TEMPLATE) & set(params.export.formats):
         warn("no export holds export.chat_template; add huggingface to export.formats")
     elif "pad" not in model.roles:
         warn("transformers cannot pad a batch of chats until train.roles names a pad token")
-    return model.having(chat_template=template)
+    model = chat.with_template(model, template, params.train.roles)
+    closing = chat.end_of_turn(template, model)
+    if "eos" not in params.train.roles and closing not in (None, model.all_roles.get("eos")):
+        warn(
+            f"{file} closes the assistant's turn with {closing}, but generation stops only at the "
+            f'eos token; to stop there, set train.roles to {{eos: "{closing}"}}'
+        )
+    return model
 
 
 def _read_template(path: Path) -> str:

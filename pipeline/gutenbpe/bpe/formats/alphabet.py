@@ -1,5 +1,6 @@
 """GPT-2's spelling of bytes as visible characters, in which a space is `Ġ`."""
 
+import json
 from collections.abc import Container, Mapping
 from typing import Any
 
@@ -52,6 +53,26 @@ def read_merge(parts: object, where: str) -> tuple[bytes, bytes]:
         f"{where} must be two tokens in GPT-2's byte alphabet, not {brief(parts)}; "
         "the file is damaged, or is not byte-level BPE"
     )
+
+
+def read_merges(text: str) -> list[tuple[bytes, bytes]]:
+    """The lines of a merges.txt."""
+    lines = text.split("\n")
+    if lines[0].startswith("#version"):  # any other line that starts with # is a merge
+        lines[0] = ""
+    return [
+        read_merge(parts, f"line {index}")
+        for index, line in enumerate(lines, 1)
+        if (parts := line.split())
+    ]
+
+
+def vocab_file(model: Model) -> bytes:
+    return f"{json.dumps(write_vocab(model), ensure_ascii=False)}\n".encode()
+
+
+def merges_file(model: Model) -> bytes:
+    return "".join(f"{line}\n" for line in ["#version: 0.2", *write_merges(model)]).encode()
 
 
 def write_vocab(model: Model) -> dict[str, int]:

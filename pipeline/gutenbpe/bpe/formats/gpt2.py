@@ -1,11 +1,11 @@
 """GPT-2's pair of files: `vocab.json` gives the ids, and `merges.txt` the merges in order."""
 
-import json
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from gutenbpe.bpe import differences
 from gutenbpe.bpe.formats import alphabet, huggingface, reading, tables
 from gutenbpe.bpe.formats.hf import classes, config
 from gutenbpe.bpe.formats.hf.added import Added
@@ -110,24 +110,13 @@ def _read_merges_beside(vocab_path: Path) -> ByteMerges:
             f"this is a vocabulary with no {candidates[0].name} beside it; {reading.PAIR_HINT}"
         )
     with reading.naming(path):
-        return parse_merges(reading.decode(reading.read_file(path)))
+        return alphabet.read_merges(reading.decode(reading.read_file(path)))
 
 
 def parse_vocab(document: object, specials: Specials) -> dict[int, bytes]:
     if not isinstance(document, dict):
         raise GutenbpeError("a vocabulary must be a JSON object that maps each token to its id")
     return alphabet.read_vocab(document, set(specials))
-
-
-def parse_merges(text: str) -> ByteMerges:
-    lines = text.split("\n")
-    if lines[0].startswith("#version"):  # any other line that starts with # is a merge
-        lines[0] = ""
-    return [
-        alphabet.read_merge(parts, f"line {index}")
-        for index, line in enumerate(lines, 1)
-        if (parts := line.split())
-    ]
 
 
 def assemble(
@@ -143,32 +132,39 @@ def render(model: Model, path: Path) -> Export:
     require_merges_suffice(model)
     require_pattern(model, "gpt2")
     vocab_path = path if is_json_file(path) else path / _VOCAB
-    _check_no_older_tokenizer(model, vocab_path)
-    vocab = json.dumps(alphabet.write_vocab(model), ensure_ascii=False)
-    merges = "\n".join(["#version: 0.2", *alphabet.write_merges(model)])
-    files = {vocab_path: f"{vocab}\n".encode(), _merges_beside(vocab_path): f"{merges}\n".encode()}
+    files = {
+        vocab_path: alphabet.vocab_file(model),
+        _merges_beside(vocab_path): alphabet.merges_file(model),
+    }
+    folder = vocab_path.parent
+    if vocab_path.name == _VOCAB:
+        files |= config.renewed_added_ids({}, folder)
+        if (folder / huggingface.FILE_NAME).is_file():
+            _check_is_the_same(model, vocab_path)
+        elif config.has_a_say(folder):
+            files |= config.write(model, folder, "GPT2Tokenizer")
+            return Export(files, left_out(model.having(roles={}, chat_template=None)))
+        else:
+            files |= config.renewed_chat_templates(model, folder)
     notes = [left_out(model)]
     if model.special_tokens.keys() - {EOT}:  # every tool for this format expects that one
         texts = list(model.special_tokens)
         notes.append(f"the files don't mark special tokens; tell other tools of {texts}")
-    if vocab_path.name == _VOCAB and not vocab_path.with_name(huggingface.FILE_NAME).is_file():
-        older = config.files_in(vocab_path.parent)
-        notes += [f"loading also reads the older {file}, so check it" for file in older]
     return Export(files, joined_notes(*notes))
 
 
-def _check_no_older_tokenizer(model: Model, vocab_path: Path) -> None:
-    """Whoever loads the folder gets its tokenizer.json, so that must be the same tokenizer."""
-    path = vocab_path.with_name(huggingface.FILE_NAME)
-    if vocab_path.name != _VOCAB or not path.is_file():
-        return
+def _check_is_the_same(model: Model, vocab_path: Path) -> None:
+    """Whoever loads the folder gets its tokenizer.json, so that must give the same ids."""
     with suppress(GutenbpeError):
         older = tokenizer_beside(vocab_path)
-        if older and older.pattern == model.pattern and older.vocab == model.vocab:
-            return
+        if older and older.vocab == model.vocab and _same_merges(older, model):
+            differing = differences.settings(older, model)
+            if all(each.name.startswith("roles.") for each in differing):
+                return
     raise GutenbpeError(
-        f"the older {path} is another tokenizer, and loading the folder would give that one; "
-        "remove it, save as huggingface first, or save to another folder"
+        f"the older {vocab_path.with_name(huggingface.FILE_NAME)} is another tokenizer, and "
+        "loading the folder would give that one; remove it, save as huggingface first, or save to "
+        "another folder"
     )
 
 

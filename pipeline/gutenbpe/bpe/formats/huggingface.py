@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from gutenbpe.bpe.formats import alphabet, tables
-from gutenbpe.bpe.formats.hf import added, aliases, config, splits, templates
+from gutenbpe.bpe.formats.hf import added, aliases, config, older, splits, templates
 from gutenbpe.bpe.formats.hf.steps import Step, byte_level, json_bytes, refusal, steps_of, type_of
 from gutenbpe.bpe.formats.reading import brief, field, number
 from gutenbpe.bpe.formats.writing import Export, is_json_file, joined_notes
 from gutenbpe.bpe.model import Model
+from gutenbpe.bpe.naming import timestamps_note
 from gutenbpe.bpe.pretokenize import patterns
 from gutenbpe.common.errors import check_version
 
@@ -59,7 +60,7 @@ def assemble(document: Step, beside: config.Config) -> Model:
 
 def render(model: Model, path: Path) -> Export:
     model, names_note = aliases.set_aside(model)
-    note = joined_notes(names_note, added.decoding_note(model))
+    note = joined_notes(names_note, added.decoding_note(model), timestamps_note(model))
     kept = model.settings.get("tokenizer", {})
     document = {
         "version": "1.0",
@@ -84,7 +85,8 @@ def render(model: Model, path: Path) -> Export:
     file = path if is_json_file(path) else path / FILE_NAME
     files = {file: json_bytes(document)}
     if file.name == FILE_NAME:
-        return Export(files | config.write(model, file.parent), note)
+        files |= config.write(model, file.parent) | older.renewed(model, file.parent)
+        return Export(files, joined_notes(note, config.swapping_note(model, file.parent)))
     advice = "for transformers.AutoTokenizer, save to a folder instead"
     if model.all_roles.keys() - {"eos"} or model.chat_template is not None:
         advice = f"this file holds no roles and no chat template; {advice}"

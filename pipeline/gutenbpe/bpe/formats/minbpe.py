@@ -14,7 +14,7 @@ from gutenbpe.bpe.formats.writing import (
 from gutenbpe.bpe.ids import check_special_texts
 from gutenbpe.bpe.model import Model, Pair
 from gutenbpe.bpe.pretokenize import patterns
-from gutenbpe.common.errors import GutenbpeError, check_version, warn
+from gutenbpe.common.errors import GutenbpeError, check_version
 
 VERSION = 1
 _CLASSES = {"minbpe": "RegexTokenizer", "quickbpe": "RegexTokenizerFast"}
@@ -40,12 +40,19 @@ def parse(text: str) -> Model:
     # Spaces around a custom pattern may be part of it, but not around a built-in one.
     pattern = patterns.name_of(lines[1].strip()) or lines[1]
     model = Model.from_merges(patterns.resolve(pattern), merges, dict(specials))
-    if not text.rstrip(" \t").endswith("\n"):
-        warn(
-            f"the {project} model's last line, {brief(lines[-1])}, has no line break after it; "
-            "unless an editor dropped that, the file is cut off and gives wrong ids"
+    if not text.rstrip(" \t").endswith("\n") and _may_go_on(model):
+        raise GutenbpeError(
+            f"its last line, {brief(lines[-1])}, has no line break after it, so the file seems cut "
+            "off; if it is whole, add the line break"
         )
     return model
+
+
+def _may_go_on(model: Model) -> bool:
+    """Whether the last id could have had one more digit, or the specials leave room for merges."""
+    end = 256 + len(model.merges)
+    is_short = bool(model.merges) and 0 < model.merges[-1][1] * 10 < end - 1
+    return is_short or min(model.special_tokens.values(), default=end) > end
 
 
 def render(model: Model, path: Path, project: str = "minbpe") -> Export:

@@ -10,7 +10,7 @@ from gutenbpe.bpe.pretokenize.splitter import Splitter
 
 def needing_look_up(model: Model) -> list[bytes]:
     """The tokens that may be a whole chunk, and that the merges don't encode to their own ids."""
-    texts = [token for token in model.table.tokens().values() if _is_text(token)]
+    texts = [token for token in model.table.tokens().values() if is_text(token)]
     merging = native.Encoder32(model.table, False, {})
     _, ends = merging.encode(Splitter("", {}).native, [*texts], None)
     spans = zip(texts, pairwise([0, *ends]), strict=True)
@@ -21,7 +21,7 @@ def needing_look_up(model: Model) -> list[bytes]:
 
 def may_be_a_chunk(token: bytes, expression: str) -> bool:
     """False if no text has `token` as a whole chunk."""
-    if not _is_text(token):
+    if not is_text(token):
         return False
     is_one_built_in = patterns.name_of(expression) and len(patterns.steps(expression)) == 1
     if not is_one_built_in or not token.isascii():
@@ -31,5 +31,5 @@ def may_be_a_chunk(token: bytes, expression: str) -> bool:
     return regex.fullmatch(expression, token.decode()) is not None
 
 
-def _is_text(token: bytes) -> bool:
+def is_text(token: bytes) -> bool:
     return bool(token) and token.decode(errors="ignore").encode() == token

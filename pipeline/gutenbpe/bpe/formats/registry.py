@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 
 from gutenbpe.bpe.formats import (
+    alphabet,
     gpt2,
     gutenbpe,
     huggingface,
@@ -106,7 +107,7 @@ def load_pair(
         if pickles.is_pickle(data):
             merges = pickles.parse_merges(data)
         else:
-            merges = gpt2.parse_merges(reading.decode(data))
+            merges = alphabet.read_merges(reading.decode(data))
     with reading.naming(f"{vocab_path} with {merges_path}"):
         model = gpt2.assemble(expression, vocab, merges, specials)
     if pattern is None and (whole := gpt2.tokenizer_beside(Path(vocab_path))):
@@ -126,6 +127,7 @@ def save(
     render, _ = _WRITERS[format]
     try:
         export = render(model, Path(path))
+        _check_nothing_hides(Path(path), list(export.files), format)
     except GutenbpeError as error:
         raise GutenbpeError(f"cannot save as {format}: {reading.shorten(str(error))}") from None
     folders = [file for file in export.files if file.is_dir()]
@@ -147,6 +149,21 @@ def export_name(format: str) -> str:
     if not isinstance(format, str) or format not in FORMATS:
         raise GutenbpeError(f"unknown format {format!r}; use one of {', '.join(FORMATS)}")
     return _WRITERS[format][1]
+
+
+def _check_nothing_hides(path: Path, files: list[Path], format: str) -> None:
+    """Refuse to leave an older file that whoever loads `path`, or its folder, would be given."""
+    older = []
+    if format in ("minbpe", "quickbpe"):  # `load` tries the name as it is before adding .model
+        older = [path]
+    elif path.name == huggingface.FILE_NAME and format != "huggingface":
+        older = [path.with_name(name) for name in ("tokenizer_config.json", "vocab.json")]
+    for file in older:
+        if file.is_file() and file not in files:
+            raise GutenbpeError(
+                f"the older {file} would be loaded in place of {files[0]}; remove it, or save "
+                "under another name"
+            )
 
 
 def _find_file(path: Path) -> Path:

@@ -7,7 +7,7 @@ from typing import Any
 from gutenbpe.bpe.formats import dialects, tables
 from gutenbpe.bpe.formats.reading import all_of, brief, field, number
 from gutenbpe.bpe.ids import check_special_texts
-from gutenbpe.bpe.limits import MAX_VOCAB_SIZE
+from gutenbpe.bpe.limits import MAX_RESERVED_TOKENS, MAX_VOCAB_SIZE
 from gutenbpe.bpe.model import Model, Template
 from gutenbpe.bpe.pretokenize import patterns
 from gutenbpe.common.errors import GutenbpeError
@@ -27,6 +27,10 @@ def parse(document: Mapping[str, Any]) -> Model:
     config = document["config"]
     size = field(config, "default_vocab_size", int)
     first = field(config, "default_num_special_tokens", int)
+    if first > MAX_RESERVED_TOKENS:
+        raise GutenbpeError(
+            f"it reserves {first:,} special tokens, over the limit of {MAX_RESERVED_TOKENS:,}"
+        )
     entries = field(document, "vocab", list)
     if not 0 <= first <= size <= min(first + len(entries), MAX_VOCAB_SIZE):
         raise GutenbpeError(

@@ -10,6 +10,7 @@ from gutenbpe.bpe.formats.writing import Export, ids_by_token, joined_notes, lef
 from gutenbpe.bpe.model import Model
 from gutenbpe.bpe.pretokenize import patterns
 from gutenbpe.common.errors import GutenbpeError
+from gutenbpe.common.files import sha256_bytes
 
 
 def parse(text: str, expression: str | None) -> Model:
@@ -27,7 +28,10 @@ def render(model: Model, path: Path) -> Export:
     _check_ranks_give_our_ids(model, ids)
     # Whisper's file spells its empty token as "=".
     lines = [b"%s %d\n" % (b64encode(token) or b"=", rank) for token, rank in ids.items()]
-    return Export({path: b"".join(lines)}, joined_notes(left_out(model), _note(model)))
+    data = b"".join(lines)
+    # Without the hash, load_tiktoken_bpe gives whatever file it first read under the same path.
+    fresh = f"give load_tiktoken_bpe expected_hash={sha256_bytes(data)!r}, since it caches by path"
+    return Export({path: data}, joined_notes(left_out(model), fresh, _note(model)))
 
 
 def pat_str(expression: str) -> str:

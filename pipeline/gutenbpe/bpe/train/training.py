@@ -9,6 +9,7 @@ from gutenbpe.bpe.core import native
 from gutenbpe.bpe.ids import check_special_texts
 from gutenbpe.bpe.limits import MAX_VOCAB_SIZE
 from gutenbpe.bpe.model import EOT, Model
+from gutenbpe.bpe.naming import timestamps_note
 from gutenbpe.bpe.pretokenize import patterns
 from gutenbpe.bpe.pretokenize.splitter import Batch, Splitter
 from gutenbpe.bpe.shrinking import keeping
@@ -19,7 +20,7 @@ from gutenbpe.bpe.train.merging import learn_merges, warn_of_early_stop
 from gutenbpe.bpe.train.mix import Grouped, Mix
 from gutenbpe.bpe.train.options import TrainOptions
 from gutenbpe.bpe.train.superwords import Summary, second_phase
-from gutenbpe.common.errors import GutenbpeError
+from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.progress import progress
 from gutenbpe.common.rules import WrongValueError, check_fields
 
@@ -77,6 +78,8 @@ def train(
         merge_counts += later_counts
     if model.vocab_size < options.vocab_size and not is_pruned:
         warn_of_early_stop(model.vocab_size, options)
+    if note := timestamps_note(model):
+        warn(note)
     model = model.having(train_sha256=digest.hexdigest())
     return Training(model, merge_counts, unique_chunks, counts, mix.summary(), superwords)
 

@@ -54,6 +54,8 @@ _CLASSES = {
         after=(EOT,),
     ),
 }
+FORCING_THEIR_CLASS = ("qwen2", "qwen3_5", "qwen3_5_moe", "qwen3_5_moe_text", "qwen4_exp")
+"""The model types beside which `AutoTokenizer` overrules the class that the config names."""
 
 
 def named(name: object) -> TokenizerClass | None:

@@ -12,6 +12,7 @@ from gutenbpe.bpe.formats.hf.steps import json_bytes
 from gutenbpe.bpe.formats.reading import all_of, brief
 from gutenbpe.bpe.model import Model
 from gutenbpe.bpe.pretokenize import patterns
+from gutenbpe.bpe.settings import names_a_path
 from gutenbpe.common.errors import GutenbpeError
 
 PROOF_KEY = "gutenbpe"
@@ -26,7 +27,8 @@ _MORE_CHAT_TEMPLATES = "additional_chat_templates"
 # In the order in which transformers gives ids to those that have none.
 _ROLE_KEYS = {f"{role}_token": role for role in ("bos", "eos", "unk", "sep", "pad", "cls", "mask")}
 _LIST_KEYS = ("extra_special_tokens", "additional_special_tokens")
-_DEFAULTS = {"tokenizer_class": "PreTrainedTokenizerFast", "clean_up_tokenization_spaces": False}
+_GENERIC = "PreTrainedTokenizerFast"
+_DEFAULTS = {"tokenizer_class": _GENERIC, "clean_up_tokenization_spaces": False}
 
 
 @dataclass
@@ -97,6 +99,7 @@ def read(folder: Path) -> Config:
         for key, value in options.items()
         if key not in ("added_tokens_decoder", "chat_template", PROOF_KEY, *_ROLE_KEYS)
         and (key, value) not in _DEFAULTS.items()
+        and not names_a_path(key)
     }
     return config
 
@@ -109,23 +112,29 @@ def read_added_ids(folder: Path) -> dict[str, int]:
     return ids
 
 
-def write(model: Model, folder: Path) -> dict[Path, bytes]:
-    """The config, and anew any older file in the folder that would overrule or contradict it."""
-    options = _DEFAULTS | model.settings.get("config", {})
+def has_a_say(folder: Path) -> bool:
+    """Whether the folder has files that give a vocab.json there its class or its special tokens."""
+    return bool(files_in(folder) or _tokenizer_class({}, folder))
+
+
+def write(model: Model, folder: Path, generic: str = _GENERIC) -> dict[Path, bytes]:
+    """The config, and anew any older file in the folder that would overrule or contradict it.
+
+    `generic` is the tokenizer class to name where the model has none that gives its ids.
+    """
+    options = _DEFAULTS | model.config
+    own_class = classes.named(options["tokenizer_class"])
+    if not own_class.can_run(model) if own_class else generic != _GENERIC:
+        options["tokenizer_class"] = generic
     roles: dict[str, str | None] = {f"{role}_token": text for role, text in model.all_roles.items()}
     if tokenizer_class := classes.named(options["tokenizer_class"]):
-        if tokenizer_class.can_run(model):
-            roles = {f"{role}_token": None for role in tokenizer_class.roles} | roles
-        else:
-            options["tokenizer_class"] = _DEFAULTS["tokenizer_class"]
+        roles = {f"{role}_token": None for role in tokenizer_class.roles} | roles
     if patterns.PREFIX_SPACE in patterns.steps(model.pattern):
         options["add_prefix_space"] = True
     options |= roles
     options["added_tokens_decoder"] = {str(i): entry for i, entry in added.write(model).items()}
 
-    templates = {} if model.chat_template is None else {"default": model.chat_template}
-    templates |= model.settings.get("chat_templates", {})
-    if templates:
+    if templates := _chat_templates_of(model):
         listed = [{"name": name, "template": text} for name, text in templates.items()]
         options["chat_template"] = model.chat_template if list(templates) == ["default"] else listed
 
@@ -134,12 +143,23 @@ def write(model: Model, folder: Path) -> dict[Path, bytes]:
         lists = {key: options[key] for key in _LIST_KEYS if key in options}
         specials = {key: value for key, value in (roles | lists).items() if value}
         files[folder / _SPECIALS_MAP] = json_bytes(specials)
-    return files | _renewed_chat_templates(templates, folder)
+    return files | renewed_chat_templates(model, folder)
 
 
-def _renewed_chat_templates(templates: Mapping[str, str], folder: Path) -> dict[Path, bytes]:
+def renewed_added_ids(ids: Mapping[str, int], folder: Path) -> dict[Path, bytes]:
+    """An older added_tokens.json anew, with the tokens that the folder's vocab.json lacks."""
+    is_stale = (folder / _ADDED).is_file() and read_added_ids(folder) != ids
+    return {folder / _ADDED: json_bytes(ids)} if is_stale else {}
+
+
+def _chat_templates_of(model: Model) -> dict[str, str]:
+    default = {} if model.chat_template is None else {"default": model.chat_template}
+    return {**default, **model.settings.get("chat_templates", {})}
+
+
+def renewed_chat_templates(model: Model, folder: Path) -> dict[Path, bytes]:
     """Where the folder has templates in files, transformers reads only those."""
-    older = _chat_template_files(folder)
+    older, templates = _chat_template_files(folder), _chat_templates_of(model)
     if not older:
         return {}
     for name in older.keys() ^ templates.keys():
@@ -150,13 +170,31 @@ def _renewed_chat_templates(templates: Mapping[str, str], folder: Path) -> dict[
     return {file: templates[name].encode() for name, file in older.items()}
 
 
+def swapping_note(model: Model, folder: Path) -> str | None:
+    """Beside some models, `AutoTokenizer` builds Qwen's class whatever the config names."""
+    model_type = _model_config(folder).get("model_type")
+    if model_type not in classes.FORCING_THEIR_CLASS:
+        return None
+    theirs = classes.for_model_type(model_type)
+    if theirs and theirs.can_run(model):
+        return None
+    return (
+        f"beside a config.json for {model_type}, AutoTokenizer cuts text by Qwen's pattern and "
+        "not by this tokenizer's; load the folder with PreTrainedTokenizerFast"
+    )
+
+
+def _model_config(folder: Path) -> dict[str, Any]:
+    try:
+        return _read_object(folder / "config.json")
+    except GutenbpeError:
+        return {}  # a name that common may be any program's file
+
+
 def _tokenizer_class(options: Mapping[str, Any], folder: Path) -> classes.TokenizerClass | None:
     if name := options.get("tokenizer_class"):
         return classes.named(name)
-    try:
-        of_model = _read_object(folder / "config.json")
-    except GutenbpeError:
-        return None  # a name that common may be any program's file
+    of_model = _model_config(folder)
     if name := of_model.get("tokenizer_class"):
         return classes.named(name)
     return classes.for_model_type(of_model.get("model_type"))

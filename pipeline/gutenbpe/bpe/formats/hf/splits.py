@@ -13,6 +13,8 @@ from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.expressions import compile_expression
 
 _GPT2 = patterns.BUILT_IN["gpt2"]
+# A Split that cuts nothing. Given no Split, onnxruntime-extensions would cut by GPT-2's pattern.
+_ALL = r"[\s\S]+"
 
 # Each behavior, as an expression whose own matches are the pieces. X is the Split's pattern.
 _AS_ISOLATED = {
@@ -72,7 +74,7 @@ def read(document: Step, model: Model) -> str:
             cuts += [_GPT2] if step.get("use_regex", True) else []
         else:
             cuts += _read_after_byte_level(step, model) if sees_bytes else [_read_step(step)]
-    expression = patterns.in_turn(cuts)
+    expression = patterns.in_turn(cut for cut in cuts if cut != _ALL)
     return expression if patterns.scanner_of(expression) else patterns.resolve(expression)
 
 
@@ -99,6 +101,8 @@ def write(model: Model, kept: Step | None) -> Step:
             "the format adds a prefix space only after the last split, or before GPT-2's; "
             "save as gutenbpe"
         )
+    if not cuts and not use_regex:
+        cuts = [_ALL]
     last = byte_level(use_regex=use_regex, add_prefix_space=add_prefix_space)
     return {"type": "Sequence", "pretokenizers": [*map(_write_step, cuts), last]} if cuts else last
 
@@ -106,7 +110,7 @@ def write(model: Model, kept: Step | None) -> Step:
 def _write_step(expression: str) -> Step:
     if expression in (patterns.EACH_DIGIT, patterns.DIGIT_RUNS):
         return {"type": "Digits", "individual_digits": expression == patterns.EACH_DIGIT}
-    pattern = {"Regex": dialects.export(expression)}
+    pattern = {"Regex": _ALL if expression == _ALL else dialects.export(expression)}
     return {"type": "Split", "pattern": pattern, "behavior": "Isolated", "invert": False}
 
 

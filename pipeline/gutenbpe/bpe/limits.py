@@ -3,7 +3,7 @@
 EOT = "<|endoftext|>"
 FORMATS = ("gutenbpe", "huggingface", "tiktoken", "gpt2", "minbpe", "quickbpe", "ycode")
 MAX_VOCAB_SIZE = 1 << 24
-MAX_RESERVED_TOKENS = 1 << 18
+MAX_RESERVED_TOKENS = 1 << 16
 """Special tokens that a file gives only the number of."""
 MAX_VOCAB_BYTES = 512 << 20
 """All the tokens of one tokenizer together."""

@@ -25,7 +25,9 @@ MAX_FILE_BYTES = 512 << 20
 """For a file that is parsed whole, such as a tokenizer or a provenance."""
 MAX_DEPTH = 100
 """How deep JSON or YAML may nest. Code that recurses through such a value has room to spare."""
-MAX_JSON_VALUES = 1 << 24
+MAX_JSON_VALUES = 1 << 25
+"""That leaves over 400 for each of 75,000 books in a provenance."""
+TOO_LARGE_FOR_MEMORY = "is too large for the limit on memory here; check that it is the right file"
 _CACHE_ENTRY = re.compile(r"/[0-9a-f]{2}/[0-9a-f]{30}$")
 
 
@@ -127,6 +129,8 @@ def read_json(path: StrPath, *, trusted: bool = False) -> Any:
         return parse_json(data, trusted=trusted)
     except GutenbpeError as error:
         raise type(error)(f"{path} is {error}") from None
+    except MemoryError:
+        raise LimitError(f"{path} {TOO_LARGE_FOR_MEMORY}") from None
 
 
 def parse_json(

@@ -35,6 +35,8 @@ def naming(source: object) -> Iterator[None]:
         yield
     except GutenbpeError as error:
         raise GutenbpeError(f"{source}: {shorten(str(error))}") from None
+    except MemoryError:
+        raise GutenbpeError(f"{source} {files.TOO_LARGE_FOR_MEMORY}") from None
 
 
 def shorten(message: str) -> str:

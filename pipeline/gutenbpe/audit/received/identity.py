@@ -20,6 +20,8 @@ from gutenbpe.provenance import carried
 from gutenbpe.provenance.record import local_sources
 
 _IN_A_CONFIG = ("roles.", "chat_template")
+_CHATML_OF_0_2_0 = "17762d2e5131cb2a950db7dd5700c50095547773d3302b52baebe9ae32257a55"
+"""The hash of the template that `chatml` stood for in that release. It writes the same chats."""
 
 
 @dataclass(frozen=True)
@@ -95,9 +97,9 @@ def compare(original: Model, received: Received, claim: Claim) -> Differences:
 
 def _of_the_model(expected: Model, received: Received) -> Iterator[SettingDifference]:
     found = received.model
-    yield from differences.settings(expected, found)
     if received.has_config and "eos" in expected.roles.keys() - found.roles.keys():
         yield SettingDifference("roles.eos", expected.roles["eos"], None)  # transformers has none
+    yield from differences.settings(expected, found)
     if found.train_sha256 not in (None, expected.train_sha256):
         yield SettingDifference("train_sha256", expected.train_sha256, found.train_sha256)
 
@@ -136,13 +138,14 @@ def _with_chat_template(original: Model, found: Model, claim: Claim) -> Model:
     if "shipped" in claim.provenance:
         sha256 = claim.provenance["shipped"].get("chat_template_sha256")
     elif named == "chatml":
-        sha256 = sha256_bytes(chat.CHATML.encode())
+        is_older = sha256_bytes((found.chat_template or "").encode()) == _CHATML_OF_0_2_0
+        sha256 = _CHATML_OF_0_2_0 if is_older else sha256_bytes(chat.CHATML.encode())
     else:
         sha256 = local_sources(claim.provenance).get(Path(named).as_posix())
     if found.chat_template is not None and sha256 in map(
         sha256_bytes, _as_saved(found.chat_template)
     ):
-        return original.having(chat_template=found.chat_template)
+        return chat.with_template(original, found.chat_template, claim.params.train.roles)
     return original.having(chat_template=f"that of {named}")
 
 

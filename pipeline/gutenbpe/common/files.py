@@ -22,11 +22,11 @@ StrPath = str | os.PathLike[str]
 
 BLOCK_BYTES = 1 << 20
 MAX_FILE_BYTES = 512 << 20
-"""For a file that is parsed whole, such as a tokenizer or a provenance."""
+"""For a file that is parsed whole, such as a tokenizer."""
+MAX_RECORD_BYTES = 1 << 30
+"""For a provenance or a report. A provenance of 75,000 books takes about half of it."""
 MAX_DEPTH = 100
 """How deep JSON or YAML may nest. Code that recurses through such a value has room to spare."""
-MAX_JSON_VALUES = 1 << 25
-"""That leaves over 400 for each of 75,000 books in a provenance."""
 TOO_LARGE_FOR_MEMORY = "is too large for the limit on memory here; check that it is the right file"
 _CACHE_ENTRY = re.compile(r"/[0-9a-f]{2}/[0-9a-f]{30}$")
 
@@ -124,9 +124,10 @@ def write_json(path: StrPath, value: Any) -> None:
 
 def read_json(path: StrPath, *, trusted: bool = False) -> Any:
     """The file's value. `trusted` lifts the limits on size, for a file that a stage wrote."""
-    data = read_bytes(path, None if trusted else MAX_FILE_BYTES)
+    limit = None if trusted else MAX_RECORD_BYTES
+    data = read_bytes(path, limit)
     try:
-        return parse_json(data, trusted=trusted)
+        return parse_json(data, limit)
     except GutenbpeError as error:
         raise type(error)(f"{path} is {error}") from None
     except MemoryError:
@@ -135,17 +136,19 @@ def read_json(path: StrPath, *, trusted: bool = False) -> Any:
 
 def parse_json(
     text: str | bytes,
+    limit: int | None = MAX_FILE_BYTES,
     *,
-    trusted: bool = False,
     object_pairs_hook: Callable[[list[tuple[str, Any]]], dict[str, Any]] | None = None,
 ) -> Any:
-    """`json.loads` within the limits. An error's message can follow "FILE is" or "FILE:"."""
-    if not trusted and len(text) > MAX_JSON_VALUES:
-        # Each value follows one of these marks, and takes some 70 bytes once it is parsed.
-        marks: Any = ",:[{" if isinstance(text, str) else b",:[{"
-        if sum(map(text.count, marks)) > MAX_JSON_VALUES:
+    """`json.loads` within the limits. An error's message can follow "FILE is" or "FILE:".
+
+    A value may take 70 bytes of memory, so there may be only one for each 16 bytes of `limit`.
+    """
+    if limit is not None and len(text) > (most := limit // 16):
+        marks: Any = ",:[{" if isinstance(text, str) else b",:[{"  # one precedes each value
+        if sum(map(text.count, marks)) > most:
             raise LimitError(
-                f"over the limit of {MAX_JSON_VALUES:,} keys and values for JSON; "
+                f"over the limit of {most:,} keys and values for JSON; "
                 "check that it is the right file"
             )
     try:

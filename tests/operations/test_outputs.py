@@ -110,7 +110,13 @@ def test_a_workspace_is_guarded_from_outside_it(furnished, tmp_path, monkeypatch
 
 @pytest.mark.parametrize(
     ("params", "complaint"),
-    [("files: [{path: ../a.bin}]\ntrian: 1", "lists as ../a.bin"), ("files: [", "can't be read")],
+    [
+        ("files: [{path: ../a.bin}]\ntrian: 1", "lists as ../a.bin"),
+        ("custom: &mine {path: ../a.bin}\nfiles: [{<<: *mine}]", "lists as ../a.bin"),
+        ("files: [", "can't be read"),
+        ("files: " + "[" * 600 + "]" * 600, "limit of 100 levels"),
+    ],
+    ids=["misspelt", "merged", "invalid", "deep"],
 )
 def test_wrong_params_still_guard(built, tmp_path, monkeypatch, capsys, params, complaint):
     write_bytes(tmp_path / "ws/params.yaml", params.encode())

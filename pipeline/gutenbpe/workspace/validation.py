@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
-from gutenbpe.common.errors import GutenbpeError
+from gutenbpe.common.errors import GutenbpeError, LimitError
 from gutenbpe.common.files import MAX_DEPTH, read_bytes
 from gutenbpe.common.rules import WrongValueError, must_be
 
@@ -79,7 +79,7 @@ def _check_limits(events: Iterable[Any], path: Path) -> None:
         if not problem and len(parents) - 1 + node.depth > MAX_DEPTH:
             problem = f"it is nested deeper than the limit of {MAX_DEPTH} levels; flatten it"
         if problem:
-            raise GutenbpeError(f"{path}, line {event.start_mark.line + 1}: {problem}")
+            raise LimitError(f"{path}, line {event.start_mark.line + 1}: {problem}")
         if isinstance(event, CollectionStartEvent):
             parents.append(node)
         else:

@@ -91,7 +91,7 @@ def test_the_split_reads_the_files_of_the_manifest(ws):
     build(ws, "files")
     (ws.root / ".dvcignore").unlink()
     listed = [item["path"] for item in json.loads(ws.manifest(0).read_bytes())["contents"]]
-    assert listed == ["corpus/.env", "corpus/top.txt", "corpus/train/top.txt"]
+    assert listed == ["corpus/top.txt", "corpus/train/top.txt"]
     params = load_params(ws)
     documents = read_checked(ws, params.files[0], 0, readers(ws, params)[0])
     assert [(each.source, each.group) for each in documents] == [(n, "corpus") for n in listed]

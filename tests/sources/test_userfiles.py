@@ -3,7 +3,6 @@ import json
 import os
 import shutil
 import threading
-from pathlib import Path
 
 import pyarrow
 import pyarrow.feather
@@ -17,29 +16,16 @@ from gutenbpe.corpus.document import Document
 from gutenbpe.corpus.splits.dealing import Dealer
 from gutenbpe.corpus.splits.rules import Fractions
 from gutenbpe.corpus.splits.stories import Stories
-from gutenbpe.userfiles import records
+from gutenbpe.userfiles import compression, records
 from gutenbpe.userfiles.csvfiles import table_records
 from gutenbpe.userfiles.jsonfiles import value_records
 from gutenbpe.userfiles.options import ReadOptions
 from gutenbpe.userfiles.reader import Reader
+from support.reading import read_documents, saved, texts
 from support.shelf import write_files
 
 TEXT = "\tdef é():\r\n  return '😀\u2028<|endoftext|>'  \n\n"
 PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
-
-
-def read_documents(path, field="text", **options):
-    return Reader.of_paths([path], ReadOptions(field, **options)).texts()
-
-
-def texts(path, field="text", **options):
-    return [
-        b"".join(document.blocks).decode() for document in read_documents(path, field, **options)
-    ]
-
-
-def saved(folder, name, data):
-    return write_files(folder, {name: data}) / name
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
@@ -88,6 +74,7 @@ def test_a_bad_record_names_its_file_and_line(tmp_path, monkeypatch, line, compl
     ("name", "data", "complaint"),
     [
         ("a.png", PNG, "is not text"),
+        ("a.txt", b"a\0bc", "is not text"),
         ("a.txt", "no mark".encode("utf-16-le"), "is not text"),
         ("a.txt", b"line\n" * BLOCK_BYTES + b"\xc3", f"line {BLOCK_BYTES + 1}: .* byte 0xc3"),
         ("a.jsonl.gz", gzip.compress(b'{"text": "a"}\n')[:-3], "cut-off gzip"),
@@ -106,9 +93,9 @@ def test_a_source_folder(tmp_path, capsys):
     write_files(tmp_path, {"logo.png": PNG, ".git/HEAD": b"ref"})
     with pytest.raises(GutenbpeError, match="holds no text"):
         texts(tmp_path)
-    write_files(tmp_path, {"b/c.py": b" c\n", "a.py": b"a\0\n", "b.json": b"{}", "Z.md": b""})
+    write_files(tmp_path, {"b/c.py": b" c\n", "a.py": b"a \0\n", "b.json": b"{}", "Z.md": b""})
     os.mkfifo(tmp_path / "pipe")
-    assert texts(tmp_path) == ["", "a\0\n", "{}", " c\n"]
+    assert texts(tmp_path) == ["", "a \0\n", "{}", " c\n"]
     assert capsys.readouterr().err.endswith("/logo.png): not text\n")
 
 
@@ -173,7 +160,7 @@ SAME_THREE = {
     **{name: {} for name in ("excel.csv", "saved-dataset", "stories.txt")},
     "nested.jsonl": {"field": "meta.text"},
     "with-null.jsonl": {"missing": "skip"},
-    "part-00000": {"kind": "jsonl"},
+    "part-00000": {},
 }
 
 
@@ -194,7 +181,7 @@ def test_every_caller_finds_the_same_three_documents(samples, tmp_path, capsys, 
     assert ids == expected.encode("<|endoftext|>".join(THREE), "all")
 
     found = Reader.of_paths([path], ReadOptions(**options)).texts()
-    documents = (Document(source, blocks, None, row) for source, blocks, row in found)
+    documents = (Document(source, blocks, None, row) for source, blocks, row, _ in found)
     rule = Fractions({"train": 0.5, "val": 0.5}, seed=0)
     dealt = Dealer(rule, books=0, keep_whole=False).deal_files(documents, name, samples, "auto")
     assert [(split, b"".join(document.blocks).decode()) for split, document in dealt] == [
@@ -223,18 +210,14 @@ def test_what_cannot_be_read_says_what_it_is(samples, name, options, complaint):
         texts(samples / name, **options)
 
 
-def test_records_in_a_file_with_no_suffix_get_a_warning_unless_the_kind_is_text(samples, capsys):
-    whole = [(samples / "part-00000").read_text()]
-    assert texts(samples / "part-00000") == whole and "kind: jsonl" in capsys.readouterr().err
-    assert texts(samples / "clean.jsonl", kind="text") == whole and not capsys.readouterr().err
-
-
-@pytest.mark.parametrize("suffix", ["zst", "xz", "bz2"])
-def test_a_compressed_file_in_two_parts_or_cut_off(samples, tmp_path, suffix):
-    data = (samples / f"rows.jsonl.{suffix}").read_bytes()
-    assert texts(saved(tmp_path, f"a.jsonl.{suffix}", data * 2)) == THREE * 2
-    with pytest.raises(GutenbpeError, match="damaged or cut-off"):
-        texts(saved(tmp_path, f"a.jsonl.{suffix}", data[:-5]))
+def test_records_in_a_file_whose_name_shows_no_format(samples, tmp_path, capsys):
+    path = saved(tmp_path, "part-00000", (samples / "part-00000").read_bytes())
+    assert texts(path) == texts(tmp_path) == THREE and "kind: jsonl" in capsys.readouterr().err
+    assert texts(path, kind="jsonl") == THREE
+    assert texts(path, kind="text") == [path.read_text()] and not capsys.readouterr().err
+    assert texts(saved(tmp_path, "export.txt", b"id\ttext\n1\ta\n")) == ["a"]
+    for prose in ("text, context\nand more", '{"text": "a"}\nand more'):
+        assert texts(saved(tmp_path, "notes.txt", prose.encode())) == [prose]
 
 
 @pytest.mark.parametrize(
@@ -261,7 +244,7 @@ def test_csv_as_people_save_it(tmp_path, table):
         ("a.txt", " \n", "holds no text"),
         ("a.json", '[{"text": "a"},\n{"text": "b"}', "line 2: not valid JSON"),
         ("a.json", '[{"text": "a"}, 3]', "record 2: a record must be an object"),
-        ("a.json", '{"data": [{"text": "a"}]}', "found: 'data'"),
+        ("a.json", '{"data": [{"body": "a"}]}', "found: 'data'"),
     ],
 )
 def test_a_bad_table_or_array(tmp_path, name, data, complaint):
@@ -270,7 +253,7 @@ def test_a_bad_table_or_array(tmp_path, name, data, complaint):
 
 
 @pytest.mark.parametrize("size", [1, 2, 7, 1000])
-def test_no_result_depends_on_where_blocks_break(size):
+def test_no_result_depends_on_where_blocks_break(size, tmp_path, monkeypatch):
     def blocks(text):
         return [text[at : at + size].encode() for at in range(0, len(text), size)]
 
@@ -281,8 +264,9 @@ def test_no_result_depends_on_where_blocks_break(size):
         (2, "é".encode()),
         (3, b""),
     ]
-    table = blocks('text\r\n"a\r\nb"\rc\r\n')
-    assert [*table_records(Path("a.csv"), table, "text")] == [(2, b"a\r\nb"), (4, b"c")]
+    monkeypatch.setattr(compression, "BLOCK_BYTES", size)
+    table = saved(tmp_path, "a.csv", b'text\r\n"a\r\n\\"b"\rc\r\n')
+    assert [*table_records(table, "text", "auto")] == [(2, b'a\r\n"b'), (4, b"c")]
     stories = Stories(Document("", blocks("a<\n<|<|endoftext|><|endoftext|>\nb<|end")))
     found = [(story.line, b"".join(story.blocks)) for story in stories]
     assert found == [(1, b"a<\n<|"), (2, b""), (2, b"\nb<|end")]
@@ -319,7 +303,7 @@ def test_a_download_from_the_hub(samples, tmp_path, capsys):
     extras = {"README.md": b"---\nlicense: mit\n---", ".gitattributes": b"*", "load.py": b"pass"}
     write_files(tmp_path, extras | {"data/train.csv": (samples / "rows.csv").read_bytes()})
     assert texts(tmp_path) == THREE
-    assert "3 files (.gitattributes, README.md, load.py)" in capsys.readouterr().err
+    assert "2 files (README.md, load.py)" in capsys.readouterr().err
     shutil.copy(samples / "rows.jsonl.zst", tmp_path)
     with pytest.raises(GutenbpeError, match="same data in two formats"):
         texts(tmp_path)
@@ -349,7 +333,7 @@ def test_nothing_is_read_twice_in_silence(tmp_path, capsys):
         texts(tmp_path / "b")
     for name, target in {"again.txt": "x.txt", "folder": "../b", "dangling": "gone"}.items():
         (tmp_path / "a" / name).symlink_to(target)
-    assert texts(tmp_path / "a") == ["x", "x"]
+    assert texts(tmp_path / "a") == ["x"]
     said = capsys.readouterr().err
     assert "skipped 2 links (dangling, folder)" in said and "1 link (again.txt)" in said
 

@@ -10,7 +10,7 @@ from gutenbpe.userfiles.options import KINDS, MISSING, ReadOptions
 F = TypeVar("F", bound=Callable[..., Any])
 
 _FLAGS = {
-    "field": ("The field of a record that holds its text, as meta.text.", None),
+    "field": ("The field of a record that holds its text, as meta.text, or a column from 0.", None),
     "kind": ("The files' format.", click.Choice(KINDS)),
     "missing": ("For a record whose field is null or absent.", click.Choice(MISSING)),
 }

@@ -49,7 +49,7 @@ def train_workspace(
 def train_files(
     inputs: Sequence[Path], reading: ReadOptions, options: TrainOptions, out: Path
 ) -> dict[str, Any]:
-    """Train on all of the files' text, holding none out."""
+    """Train on the files' text, except on a data set's own validation and test files."""
     reader = Reader.of_paths(inputs, reading, input_files)
     started = time.perf_counter()
     base = Base.named_by(options)

@@ -1,29 +1,20 @@
-"""Between bytes and text. Bytes are UTF-8, unless a byte-order mark says otherwise."""
+"""Between bytes and text."""
 
 import codecs
 import json
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-WIDE_ENCODINGS = ("utf-16", "utf-32")
-
-
-def encoding_of(start: bytes) -> str:
-    r"""The codec for text that begins so. Decoding with it drops the mark.
-
-    >>> [encoding_of(start) for start in (b"hi", b"\xef\xbb\xbfhi", b"\xff\xfeh\0", b"h\0i\0")]
-    ['utf-8', 'utf-8-sig', 'utf-16', 'utf-8']
-    """
-    found = json.detect_encoding(start)
-    # Where there is no mark, json guesses from NUL bytes, which holds for JSON alone.
-    return found if found in (*WIDE_ENCODINGS, "utf-8-sig") else "utf-8"
-
 
 def decode_blocks(blocks: Iterable[bytes], errors: str = "strict") -> Iterator[str]:
-    """The text of a stream. Its blocks may break anywhere after the mark."""
+    r"""The text of a stream in UTF-8, UTF-16 or UTF-32, without its byte-order mark.
+
+    >>> [*decode_blocks([b"\xff\xfeh\0i", b"\0"])], [*decode_blocks([b"\xef\xbb\xbfhi"])]
+    (['h', 'i'], ['hi'])
+    """
     rest = iter(blocks)
     first = next(rest, b"")
-    yield from codecs.iterdecode(chain([first], rest), encoding_of(first), errors)
+    yield from codecs.iterdecode(chain([first], rest), json.detect_encoding(first), errors)
 
 
 def decode(data: bytes, errors: str = "strict") -> str:

@@ -9,7 +9,7 @@ from gutenbpe.common.files import read_json, write_json
 from gutenbpe.corpus.document import Document
 from gutenbpe.parallel.hashing import sha256_files
 from gutenbpe.userfiles.reader import Reader, refuse_overlap
-from gutenbpe.workspace.listing import names_under, require_some
+from gutenbpe.workspace.listing import entry_files, require_some
 from gutenbpe.workspace.params import FilesEntry, Params
 from gutenbpe.workspace.paths import Workspace
 
@@ -20,10 +20,11 @@ def run(ws: Workspace, params: Params, item: str) -> None:
     """`item` is DVC's name for the entry: file0, file1 and so on."""
     position = int(item.removeprefix("file"))
     entry = params.files[position]
-    names = require_some(names_under(ws, entry.path, warns=True), entry.path)
+    entry.refuse_removed_kind()
+    names = require_some(entry_files(ws, entry.path, warns=True), entry.path)
     write_manifest(ws, position, entry, names)
     # DVC hashes the folder after this stage, so its lock would cover a file that came meanwhile.
-    if names_under(ws, entry.path) != names:
+    if entry_files(ws, entry.path) != names:
         raise _changed(entry)
 
 
@@ -48,8 +49,8 @@ def read_checked(
     """An entry's documents, and then proof that its manifest still holds."""
     recorded, names = _read_manifest(ws, position)
     group = entry.group or Path(entry.path).as_posix()
-    for source, blocks, row in reader.texts():
-        yield Document(source, blocks, group, row)
+    for text in reader.texts():
+        yield Document(text.source, text.blocks, group, text.row, split=text.split)
     if _manifest(ws, entry, names) != recorded:
         raise _changed(entry)
 
@@ -57,7 +58,7 @@ def read_checked(
 def _read_manifest(ws: Workspace, position: int) -> tuple[dict[str, Any], list[str]]:
     """The manifest, and the names of its files."""
     path = ws.manifest(position)
-    recorded = read_json(path)
+    recorded = read_json(path, trusted=True)
     check_version(
         recorded.get("version") if isinstance(recorded, dict) else None, VERSION, str(path)
     )

@@ -9,7 +9,8 @@ from gutenbpe.common.files import BLOCK_BYTES, stable_read
 from gutenbpe.userfiles.records import LIST_ADVICE, Records, keys_to, no_such_field, null
 from gutenbpe.userfiles.textfiles import refuse_pointer
 
-BATCH_ROWS = 256
+BATCH_ROWS = 32
+BATCH_BYTES = 16 << 20
 
 
 def column_records(file: Path, kind: str, field: str) -> Records:
@@ -41,11 +42,28 @@ def _column(file: Path, kind: str, field: str) -> Iterator[bytes | None]:
                 column.validate(full=True)
                 for key in keys[1:]:
                     column = pyarrow.compute.struct_field(column, [key])
-                for row in range(0, len(column), BATCH_ROWS):
-                    yield from column.slice(row, BATCH_ROWS).cast("large_binary").to_pylist()
+                yield from _values(column)
+        except pyarrow.ArrowMemoryError:
+            raise GutenbpeError(
+                f"there is not enough memory for one page or batch of {file}; write it again "
+                "with fewer rows in each"
+            ) from None
         except (pyarrow.ArrowException, OSError, UnicodeDecodeError) as error:
             reason = " ".join(str(error).split())
             raise GutenbpeError(f"{file} is not a whole {kind.title()} file: {reason}") from None
+
+
+def _values(column: Any) -> Iterator[bytes | None]:
+    """One at a time, since a batch of long texts would take as much room again."""
+    if hasattr(column, "dictionary"):
+        for index in column.indices.to_pylist():
+            yield None if index is None else _bytes_of(column.dictionary[index])
+    else:
+        yield from map(_bytes_of, column)
+
+
+def _bytes_of(cell: Any) -> bytes | None:
+    return cell.as_buffer().to_pybytes() if cell.is_valid else None
 
 
 def _parquet_batches(file: Path, stream: BinaryIO, field: str) -> tuple[list[str], Iterator[Any]]:
@@ -54,7 +72,15 @@ def _parquet_batches(file: Path, stream: BinaryIO, field: str) -> tuple[list[str
     # Buffered, since one row group can be the whole file.
     table = pyarrow.parquet.ParquetFile(stream, buffer_size=BLOCK_BYTES, pre_buffer=False)
     keys = _checked_keys(file, table.schema_arrow, field)
-    return keys, table.iter_batches(BATCH_ROWS, columns=[field], use_threads=False)
+
+    def batches() -> Iterator[Any]:
+        # The metadata doesn't give a row's size, so each batch is sized by the one before it.
+        for batch in table.iter_batches(1, columns=[field], use_threads=False):
+            fitting = len(batch) * BATCH_BYTES // (batch.get_total_buffer_size() + 1)
+            table.reader.set_batch_size(max(1, min(fitting, 2 * len(batch), BATCH_ROWS)))
+            yield batch
+
+    return keys, batches()
 
 
 def _arrow_batches(

@@ -1,15 +1,17 @@
-"""Records in JSON: one a line, or the items of an array."""
+"""Records in JSON: one a line, the items of an array, or the rows of a table in one object."""
 
 import json
 import re
 from collections.abc import Iterable, Iterator
-from itertools import count
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 from gutenbpe.common.decoding import utf8
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.userfiles import records
-from gutenbpe.userfiles.records import Records, lines_of, text_of, too_long
+from gutenbpe.userfiles.records import Records, keys_to, lines_of, text_of, too_long
+from gutenbpe.userfiles.textfiles import open_text
 
 _NOT_SPACE = re.compile(r"[^ \t\r\n]")
 _decode = json.JSONDecoder().raw_decode
@@ -23,13 +25,12 @@ def first_line(start: bytes) -> object:
         return None
 
 
-def first_value(file: Path, blocks: Iterable[bytes]) -> tuple[bool, object]:
-    """Whether the file is an array, and its first record. That is None if it is no JSON."""
-    values = _Values(file, blocks)
+def first_record(file: Path, field: str) -> object:
+    """The first record of a JSON file, or None if it is no JSON."""
     try:
-        return values.take("["), values.next_value()
+        return next(_records(file, open_text(file), field), None)
     except GutenbpeError:
-        return False, None
+        return None
 
 
 def line_records(file: Path, blocks: Iterable[bytes], field: str) -> Records:
@@ -51,13 +52,48 @@ def line_records(file: Path, blocks: Iterable[bytes], field: str) -> Records:
 
 
 def value_records(file: Path, blocks: Iterable[bytes], field: str) -> Records:
-    """The objects or strings of an array, or objects that follow each other, by their numbers."""
-    for number, value in zip(count(1), _Values(file, blocks)):
+    """The records of a JSON file, by their numbers."""
+    for number, value in enumerate(_records(file, blocks, field), 1):
         try:
             text = utf8(value) if isinstance(value, str) else text_of(value, field)
         except GutenbpeError as error:
             raise GutenbpeError(f"{file}, record {number}: {error}") from None
         yield number, text
+
+
+def _records(file: Path, blocks: Iterable[bytes], field: str) -> Iterator[object]:
+    """An array's items, objects that follow each other, or the rows in a file's only object."""
+    values = _Values(file, blocks)
+    is_object, rest = values.peek() == "{", iter(values)
+    head = list(islice(rest, 2 if is_object else 0))
+    if len(head) == 1 and isinstance(head[0], dict):
+        return iter(_rows_in(file, head[0], field) or head)
+    return chain(head, rest)
+
+
+def _rows_in(file: Path, table: dict[str, Any], field: str) -> list[object]:
+    """The rows of a list under a key such as `data`, or of a table as pandas writes it."""
+    if isinstance(column := table.get(field), dict) and all(map(str.isdecimal, column)):
+        return [{field: cell} for cell in column.values()]
+    if keys_to(field, table):
+        return []
+    if all(map(str.isdecimal, table)):
+        return [*table.values()]
+    match table:
+        case {"columns": list(names), "data": [list(), *_] as rows} if field in names:
+            at = names.index(field)
+            return [{field: row[at]} if isinstance(row, list) and row[at:] else {} for row in rows]
+    lists = {key: rows for key, rows in table.items() if isinstance(rows, list)}
+    for key, rows in lists.items():
+        if field.startswith(f"{key}."):
+            return [{key: row} for row in rows]
+    keys = [key for key, rows in lists.items() if any(keys_to(field, row) for row in rows)]
+    if keys[1:]:
+        raise GutenbpeError(
+            f"{file} has records under {' and '.join(map(repr, keys))}; choose one list, with a "
+            f"field such as {keys[0]}.{field}"
+        )
+    return lists[keys[0]] if keys else []
 
 
 class _Values:
@@ -71,23 +107,23 @@ class _Values:
         self._text, self._at, self._lines_before = "", 0, 0
 
     def __iter__(self) -> Iterator[object]:
-        while self._peek():
-            if not self.take("["):
-                yield self.next_value()
-            elif not self.take("]"):
-                yield self.next_value()
-                while self.take(","):
-                    yield self.next_value()
-                if not self.take("]"):
+        while self.peek():
+            if not self._take("["):
+                yield self._next_value()
+            elif not self._take("]"):
+                yield self._next_value()
+                while self._take(","):
+                    yield self._next_value()
+                if not self._take("]"):
                     raise self._invalid("Expecting ',' or ']'", self._at)
 
-    def take(self, mark: str) -> bool:
-        found = self._peek() == mark
+    def _take(self, mark: str) -> bool:
+        found = self.peek() == mark
         self._at += found
         return found
 
-    def next_value(self) -> object:
-        self._peek()
+    def _next_value(self) -> object:
+        self.peek()
         while True:
             try:
                 value, self._at = _decode(self._text, self._at)
@@ -99,7 +135,7 @@ class _Values:
             except (ValueError, RecursionError) as error:
                 raise self._invalid(str(error), self._at) from None
 
-    def _peek(self) -> str:
+    def peek(self) -> str:
         while not (found := _NOT_SPACE.search(self._text, self._at)):
             self._at = len(self._text)
             if not self._read_more():

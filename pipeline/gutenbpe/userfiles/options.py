@@ -3,15 +3,17 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from gutenbpe.common.rules import Section, Text, about, one_of
+from gutenbpe.common.rules import Rule, Section, about, as_text, one_of
 
-KINDS = ("auto", "text", "jsonl", "json", "csv", "parquet", "arrow")
-OLD_KIND = "auto-0.1.0"
-"""Reads as release 0.1.0 did, faults included, so that what it built keeps its bytes."""
+KINDS = ("auto", "text", "jsonl", "json", "csv", "tsv", "parquet", "arrow")
 MISSING = ("refuse", "skip")
 
-FieldName = Annotated[Text, about("The field of a record that holds its text, as `meta.text`.")]
-Kind = Annotated[str, about("The files' format."), one_of(*KINDS, OLD_KIND)]
+FieldName = Annotated[
+    str,
+    about("The field of a record that holds its text, as `meta.text`, or a column's number."),
+    Rule(lambda value: str(value) if type(value) is int else as_text(value), raw=True),
+]
+Kind = Annotated[str, about("The files' format."), one_of(*KINDS)]
 Missing = Annotated[str, about("For a record whose field is null or absent."), one_of(*MISSING)]
 
 

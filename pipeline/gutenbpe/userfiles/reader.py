@@ -1,28 +1,29 @@
 """Reads files and folders as a stream of texts, and refuses to misread, drop or double any."""
 
+import codecs
 import os
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from gutenbpe.common.decoding import encoding_of
 from gutenbpe.common.errors import GutenbpeError, InvalidTextError, warn
 from gutenbpe.common.files import StrPath
 from gutenbpe.common.rules import check_fields
 from gutenbpe.userfiles import textfiles
 from gutenbpe.userfiles.arrowfiles import column_records
-from gutenbpe.userfiles.csvfiles import find_header, table_records
-from gutenbpe.userfiles.folders import counted, list_files
+from gutenbpe.userfiles.csvfiles import table_records
+from gutenbpe.userfiles.datasets import refuse_versioned_tables
+from gutenbpe.userfiles.folders import counted, text_files
 from gutenbpe.userfiles.jsonfiles import first_line, line_records, value_records
-from gutenbpe.userfiles.kinds import kind_of_file, kinds_in_folder, suffix_of
-from gutenbpe.userfiles.options import OLD_KIND, ReadOptions
+from gutenbpe.userfiles.kinds import RECORD_SUFFIXES, kind_of_file, kinds_in_folder, suffix_of
+from gutenbpe.userfiles.options import ReadOptions
 from gutenbpe.userfiles.records import Absent, Records
 
 RECORDS_COMPARED = 3
-_COUNTED_IN = {"jsonl": "line", "csv": "line", "json": "record", "parquet": "row", "arrow": "row"}
 
 
 class UserText(NamedTuple):
@@ -32,6 +33,8 @@ class UserText(NamedTuple):
     blocks: Iterable[bytes]
     row: int | None = None
     """Of a record: its line or, in a format without lines, its number."""
+    split: str | None = None
+    """`val` or `test`, where a data set holds its file out."""
 
 
 class UserFile(NamedTuple):
@@ -40,6 +43,7 @@ class UserFile(NamedTuple):
     kind: str
     input: str
     """The file or folder that was named."""
+    split: str | None = None
 
 
 class Reader:
@@ -50,17 +54,17 @@ class Reader:
     ) -> None:
         """Each input is a path and the files that it stands for. All of them lead from `root`."""
         check_fields(options)
-        self.options = options
+        self.options = options = replace(options, field=str(options.field))
         self.files: list[UserFile] = []
         self._inputs: list[str] = []
-        self._is_old = options.kind == OLD_KIND
         self._notes: dict[str, list[str]] = defaultdict(list)
         self._openings: dict[tuple[bytes, ...], UserFile] = {}
         self._has_text = False
         for path, names in inputs:
             self._inputs.append(path)
             self.files += _choose(root, path, names, options)
-        if options.field != ReadOptions.field and not self.has_records and not self._is_old:
+        refuse_versioned_tables(file.path for file in self.files if file.kind == "parquet")
+        if options.field != ReadOptions.field and not self.has_records:
             raise GutenbpeError(
                 f"nothing uses the field {options.field!r}, as {self._name} is read as plain "
                 "text; leave the field out or, if these are records, give their kind, as jsonl"
@@ -71,12 +75,19 @@ class Reader:
         cls,
         paths: Iterable[StrPath],
         options: ReadOptions,
-        files_at: Callable[[Path], list[Path]] = lambda path: list_files(path, warns=True),
+        files_at: Callable[[Path], list[Path]] = text_files,
     ) -> Self:
         listed = [(Path(path).as_posix(), files_at(Path(path))) for path in paths]
         reader = cls([(path, [*map(Path.as_posix, files)]) for path, files in listed], options)
         refuse_overlap([reader])
         return reader
+
+    def leave_held_out(self) -> None:
+        """Read no file that a data set holds out for validation or test, and say which they are."""
+        if held_out := [file.name for file in self.files if file.split]:
+            self.files = [file for file in self.files if not file.split]
+            note = "left out {} of a validation or test split; to train on one, name it itself"
+            self._notes[note] = held_out
 
     @property
     def has_records(self) -> bool:
@@ -95,15 +106,18 @@ class Reader:
         for file in self.files:
             try:
                 if file.kind == "text":
-                    yield UserText(file.name, self._text_blocks(file, checked, verbatim))
+                    blocks = self._text_blocks(file, checked, verbatim)
+                    yield UserText(file.name, blocks, None, file.split)
                 else:
                     yield from self._record_texts(file)
             except textfiles.NotTextError as error:
-                if file.name == file.input:
+                # A folder may hold pictures and the like, but a part that is unreadable is a loss.
+                is_part = file.kind != "text" and suffix_of(file.name) in RECORD_SUFFIXES
+                if file.name == file.input or is_part:
                     raise
                 self._notes[f"skipped {{}}: {error.what}"].append(file.name)
         notes = [note.format(counted(names)) for note, names in self._notes.items()]
-        if not self._has_text and not self._is_old:
+        if not self._has_text:
             raise GutenbpeError("; ".join([f"{self._name} holds no text", *notes]))
         for note in notes:
             warn(note)
@@ -117,47 +131,29 @@ class Reader:
             for file in self.files:
                 if file.kind == "text" and file.path.is_file():
                     with suppress(textfiles.NotTextError):
-                        deque(textfiles.as_utf8(file.path, self._open(file)[1]), maxlen=0)
+                        deque(self._text_blocks(file, checked=True, verbatim=False), maxlen=0)
             raise
 
-    def _open(self, file: UserFile) -> tuple[bytes, Iterator[bytes]]:
-        start, blocks = textfiles.open_bytes(file.path, gzip_only=self._is_old)
+    def _text_blocks(self, file: UserFile, checked: bool, verbatim: bool) -> Iterable[bytes]:
+        start, blocks = textfiles.open_bytes(file.path)
         is_forced = self.options.kind == "text"
-        if not self._is_old:
-            textfiles.refuse_other_formats(file.path, start)
-            if not is_forced:
-                textfiles.refuse_pointer(file.path, start)
+        if not is_forced:
+            textfiles.refuse_pointer(file.path, start)
         if not (is_forced and file.name == file.input):
             textfiles.refuse_binary(file.path, start)
-        return start, blocks
-
-    def _text_blocks(self, file: UserFile, checked: bool, verbatim: bool) -> Iterable[bytes]:
-        start, blocks = self._open(file)
-        encoding = encoding_of(start)
-        if checked or encoding not in ("utf-8", "utf-8-sig" if verbatim else "utf-8"):
-            blocks = textfiles.as_utf8(file.path, blocks)
+        marks = textfiles.WIDE_MARKS + (() if verbatim else (codecs.BOM_UTF8,))
+        if checked or start.startswith(marks):
+            blocks = textfiles.as_utf8(file.path, start, blocks)
         head = list(islice(blocks, 2))  # a short file is then read whole, and closed
         self._has_text |= verbatim or any(block.strip() for block in head)
-        if self.options.kind == "auto" and head and suffix_of(file.name) not in (".csv", ".tsv"):
-            self._note_records(file, head[0])
+        is_object = start.startswith(b"{") and suffix_of(file.name) != ".json"
+        if not is_forced and is_object and first_line(start):
+            note = (
+                "read {} as plain text, though it looks like jsonl; set `kind: jsonl` (--kind "
+                "jsonl) and the field to read its records, or `kind: text`"
+            )
+            self._notes[note].append(file.name)
         return head if len(head) < 2 else chain(head, blocks)
-
-    def _note_records(self, file: UserFile, start: bytes) -> None:
-        """Say so if what is read as plain text looks like records."""
-        if suffix_of(file.name) == ".json":
-            return
-        line = start[: textfiles.SNIFF_BYTES].partition(b"\n")[0].decode(errors="replace")
-        header = find_header([line], self.options.field) if file.name == file.input else None
-        if start.lstrip()[:1] == b"{" and first_line(start):
-            kind = "jsonl"
-        elif header and header.names[1:] and all(name.isidentifier() for name in header.names):
-            kind = "csv"
-        else:
-            return
-        advice = f"set `kind: {kind}` (--kind {kind}) to read its records, or `kind: text`"
-        self._notes[f"read {{}} as plain text, though it looks like {kind}; {advice}"].append(
-            file.name
-        )
 
     def _record_texts(self, file: UserFile) -> Iterator[UserText]:
         unit, records = self._records(file)
@@ -173,23 +169,26 @@ class Reader:
                 self._has_text = self._has_text or not text.isspace()
                 if len(opening) < RECORDS_COMPARED:
                     opening.append(text[: textfiles.SNIFF_BYTES])
-                yield UserText(file.name, [text], row)
+                yield UserText(file.name, [text], row, file.split)
         if skipped:
             warn(f"skipped {skipped:,} record{'s' * (skipped > 1)}, first at {first_skipped}")
-        if opening and not self._is_old:
+        if opening:
             self._refuse_other_format(file, tuple(opening))
 
     def _records(self, file: UserFile) -> tuple[str, Records]:
         """What the file's records are counted in, and the records."""
         path, kind, field = file.path, file.kind, self.options.field
         if kind in ("parquet", "arrow"):
-            return _COUNTED_IN[kind], column_records(path, kind, field)
-        blocks = textfiles.as_utf8(path, self._open(file)[1])
-        start = next(blocks, b"")
-        if kind == "json" and isinstance(first_line(start), dict):
-            kind = "jsonl"  # as data sets often name it
-        read = {"jsonl": line_records, "json": value_records, "csv": table_records}[kind]
-        return _COUNTED_IN[kind], read(path, chain([start], blocks), field)
+            return "row", column_records(path, kind, field)
+        if kind in ("csv", "tsv"):
+            return "line", table_records(path, field, self.options.kind)
+        rest = textfiles.open_text(path)
+        start = next(rest, b"")
+        blocks = chain([start], rest)
+        # Data sets often name JSON Lines .json.
+        if kind == "jsonl" or (b"\n" in start.strip() and isinstance(first_line(start), dict)):
+            return "line", line_records(path, blocks, field)
+        return "record", value_records(path, blocks, field)
 
     def _refuse_other_format(self, file: UserFile, opening: tuple[bytes, ...]) -> None:
         """A download often holds the same data once for each format."""
@@ -203,14 +202,12 @@ class Reader:
 
 def refuse_overlap(readers: Iterable[Reader]) -> None:
     """Two inputs may share a file only to take different fields of its records."""
-    owners: dict[tuple[str, str | None], tuple[Reader, UserFile]] = {}
-    for reader in (reader for reader in readers if reader.options.kind != OLD_KIND):
+    owners: dict[tuple[str, str | None], UserFile] = {}
+    for reader in readers:
         for file in reader.files:
             key = os.path.realpath(file.path), None if file.kind == "text" else reader.options.field
-            owner, first = owners.setdefault(key, (reader, file))
-            # Links between the files of one folder are warned of when it is listed.
-            is_link = owner is reader and first.input == file.input and first.name != file.name
-            if first is not file and not is_link and file.path.stat().st_size:
+            first = owners.setdefault(key, file)
+            if first is not file and file.path.stat().st_size:
                 raise GutenbpeError(
                     f"{first.input} and {file.input} overlap: both stand for {file.name}, whose "
                     "text would count twice; name each file only once"
@@ -222,8 +219,17 @@ def _choose(root: Path, path: str, names: Sequence[str], options: ReadOptions) -
     if not top.is_dir():
         return [UserFile(path, top, kind_of_file(top, options), path) for _ in names]
     prefix = "" if path == "." else f"{path.rstrip('/')}/"
-    inside = [name.removeprefix(prefix) for name in names]
-    return [
-        UserFile(prefix + name, top / name, kind, path)
-        for name, kind in kinds_in_folder(top, inside, options).items()
-    ]
+    inside = _without_second_names(top, [name.removeprefix(prefix) for name in names])
+    kinds, splits = kinds_in_folder(top, inside, options)
+    return [UserFile(prefix + n, top / n, kind, path, splits.get(n)) for n, kind in kinds.items()]
+
+
+def _without_second_names(folder: Path, names: list[str]) -> list[str]:
+    """Leaves out each link to a file that another of the names already stands for."""
+    links = [name for name in names if (folder / name).is_symlink()]
+    real = folder.resolve()
+    first = {real / name: name for name in set(names).difference(links)} if links else {}
+    again = {link for link in links if first.setdefault((folder / link).resolve(), link) != link}
+    if again:
+        warn(f"skipped {counted(sorted(again), 'link')} in {folder}, whose files are read already")
+    return [name for name in names if name not in again]

@@ -1,6 +1,7 @@
 """What the formats of records share: finding the field, and saying why there is no text in it."""
 
 import json
+import math
 from collections.abc import Iterable, Iterator
 from io import BytesIO
 from itertools import islice
@@ -55,7 +56,7 @@ def text_of(record: object, field: str) -> bytes | Absent:
         value = value[key]
     if isinstance(value, str):
         return utf8(value)
-    if value is None:
+    if value is None or (isinstance(value, float) and math.isnan(value)):  # pandas has NaN for null
         return null(field)
     advice = LIST_ADVICE if isinstance(value, list) else "name the field that holds the text"
     raise GutenbpeError(
@@ -78,7 +79,7 @@ def no_such_field(field: str, record: dict[str, Any]) -> str:
 def too_long(place: str) -> GutenbpeError:
     return GutenbpeError(
         f"{place}: the record is over the limit of {MAX_RECORD_BYTES >> 20} MiB; save so long a "
-        "document as a text file"
+        "document as a text file, and many records as JSON Lines"
     )
 
 

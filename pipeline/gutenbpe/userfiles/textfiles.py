@@ -1,31 +1,21 @@
-"""A file of the user's as blocks of UTF-8, whether it is compressed, UTF-16 or plain."""
+"""A file of the user's as blocks of UTF-8, and what to say of a file that is no text."""
 
-import bz2
 import codecs
-import gzip
-import lzma
 import re
-import sys
-import zlib
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO
 
-from gutenbpe.common.decoding import decode_blocks, encoding_of
+from gutenbpe.common.decoding import decode_blocks
 from gutenbpe.common.errors import GutenbpeError, InvalidTextError
-from gutenbpe.common.files import BLOCK_BYTES, stable_read
+from gutenbpe.userfiles.compression import unpacked_blocks
 
 SNIFF_BYTES = 8192
-COMPRESSED_SUFFIXES = (".gz", ".gzip", ".bz2", ".xz", ".zst", ".zstd")
+WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+"""How UTF-16 and UTF-32 begin. The mark of UTF-32 LE begins with that of UTF-16 LE."""
 
-_COMPRESSIONS = {
-    "gzip": re.compile(rb"\x1f\x8b"),
-    "bzip2": re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)"),
-    "xz": re.compile(rb"\xfd7zXZ\x00"),
-    "zstd": re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"),
-}
 _UNPACK = "unpack it, and name the folder"
+_CONVERT = "it must be UTF-8, or UTF-16 with a byte-order mark, so convert it first"
 _OTHER_FILES = [
     (re.compile(rb".{257}ustar[\0 ][0 ][0\0]", re.DOTALL), "a tar archive", _UNPACK),
     (re.compile(rb"PK\x03\x04"), "a zip archive", f"{_UNPACK}; export a workbook as CSV"),
@@ -45,11 +35,22 @@ class NotTextError(GutenbpeError):
         self.what = what
 
 
-def open_bytes(file: Path, *, gzip_only: bool = False) -> tuple[bytes, Iterator[bytes]]:
-    """The file's first block, and all of its blocks, after any compression is undone."""
-    rest = _unpacked_blocks(file, ["gzip"] if gzip_only else list(_COMPRESSIONS))
-    first = next(rest, b"")
-    return first, chain([first], rest)
+def open_text(file: Path) -> Iterator[bytes]:
+    """The blocks of a file of text or records, as UTF-8."""
+    start, blocks = open_bytes(file)
+    refuse_pointer(file, start)
+    refuse_binary(file, start)
+    return as_utf8(file, start, blocks)
+
+
+def open_bytes(file: Path) -> tuple[bytes, Iterator[bytes]]:
+    """The file's first block, and all of its blocks. An archive or a table is refused."""
+    rest = unpacked_blocks(file)
+    start = next(rest, b"")
+    for signature, what, advice in _OTHER_FILES:
+        if signature.match(start):
+            raise NotTextError(file, what, advice)
+    return start, chain([start], rest)
 
 
 def refuse_pointer(file: Path, start: bytes) -> None:
@@ -60,20 +61,15 @@ def refuse_pointer(file: Path, start: bytes) -> None:
         )
 
 
-def refuse_other_formats(file: Path, start: bytes) -> None:
-    for signature, what, advice in _OTHER_FILES:
-        if signature.match(start):
-            raise NotTextError(file, what, advice)
-
-
 def refuse_binary(file: Path, start: bytes) -> None:
-    if encoding_of(start) == "utf-8" and _is_binary(start[:SNIFF_BYTES]):
-        advice = "it must be UTF-8, or UTF-16 with a byte-order mark, so convert it first"
-        raise NotTextError(file, "not text", advice)
+    if not start.startswith(WIDE_MARKS) and _is_binary(start[:SNIFF_BYTES]):
+        raise NotTextError(file, "not text", _CONVERT)
 
 
-def as_utf8(file: Path, blocks: Iterable[bytes]) -> Iterator[bytes]:
+def as_utf8(file: Path, start: bytes, blocks: Iterable[bytes]) -> Iterator[bytes]:
     """The text without its byte-order mark, in blocks that end on whole characters."""
+    if 0 in start[:2] and not start.startswith(WIDE_MARKS):  # it could be in any of the encodings
+        raise NotTextError(file, "not text", _CONVERT)
     line = 1
     try:
         for text in decode_blocks(blocks):
@@ -86,37 +82,6 @@ def as_utf8(file: Path, blocks: Iterable[bytes]) -> Iterator[bytes]:
             f"0x{error.object[error.start]:02x}; convert the file, as with "
             "`iconv -f WINDOWS-1252 -t UTF-8`"
         ) from None
-
-
-def _unpacked_blocks(file: Path, compressions: list[str]) -> Iterator[bytes]:
-    with stable_read(file) as raw:
-        start = raw.peek(16)  # type: ignore[attr-defined]
-        name = next((name for name in compressions if _COMPRESSIONS[name].match(start)), None)
-        stream, faults = _decompressor(name, raw) if name else (raw, ())
-        try:
-            while block := stream.read(BLOCK_BYTES):
-                yield block
-        except faults as error:
-            raise GutenbpeError(
-                f"{file} is a damaged or cut-off {name} file ({error}); fetch it again"
-            ) from None
-
-
-def _decompressor(name: str, raw: BinaryIO) -> tuple[Any, tuple[type[Exception], ...]]:
-    """The stream, and what it raises for bad data."""
-    if name == "gzip":
-        return gzip.GzipFile(fileobj=raw), (EOFError, gzip.BadGzipFile, zlib.error)
-    if name == "bzip2":
-        return bz2.BZ2File(raw), (EOFError, OSError)
-    if name == "xz":
-        return lzma.LZMAFile(raw), (EOFError, lzma.LZMAError)
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
-    # Large dumps are made with `zstd --long=31`, which a decoder refuses by default.
-    options: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
-    return zstd.ZstdFile(raw, options=options), (EOFError, zstd.ZstdError)
 
 
 def _is_binary(start: bytes) -> bool:

@@ -4,27 +4,25 @@ A file that the pipeline read but DVC didn't hash could change unnoticed.
 """
 
 import os
-from collections.abc import Container
+from collections.abc import Callable, Container
 from pathlib import Path
 from typing import TypeVar
 
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import StrPath
-from gutenbpe.userfiles.folders import list_files
+from gutenbpe.userfiles.folders import list_files, text_files
 from gutenbpe.workspace.paths import Workspace
 
 T = TypeVar("T")
 
 
-def names_under(
-    ws: Workspace, path: str, recorded: Container[str] = (), *, warns: bool = False
-) -> list[str]:
-    """The files that a path in params.yaml stands for, spelled as it leads to them.
+def names_under(ws: Workspace, path: str, recorded: Container[str] = ()) -> list[str]:
+    """The files that DVC hashes for a path in params.yaml, spelled as it leads to them.
 
     Those that a build `recorded` count even if DVC ignores them, as release 0.1.0 read some such.
     """
     top = ws.root / path
-    hashed = hashed_files(top, _project_of(ws.root), warns=warns)
+    hashed = hashed_files(top, _project_of(ws.root))
     files = list_files(top) if recorded else hashed
     names = {file: Path(path, file.relative_to(top)).as_posix() for file in files}
     ignored = names.keys() - hashed
@@ -33,12 +31,14 @@ def names_under(
 
 def entry_files(ws: Workspace, path: str, *, warns: bool = False) -> list[str]:
     """The files of an entry of `files`: those that DVC hashes, less the hidden and git-ignored."""
-    return names_under(ws, path, warns=warns)
+    top = ws.root / path
+    files = hashed_files(top, _project_of(ws.root), text_files, warns=warns)
+    return [Path(path, file.relative_to(top)).as_posix() for file in files]
 
 
 def input_files(path: Path) -> list[Path]:
     """The files that an --input stands for."""
-    return require_some(hashed_files(path, warns=True), path)
+    return require_some(hashed_files(path, None, text_files, warns=True), path)
 
 
 def require_some(files: list[T], path: StrPath) -> list[T]:
@@ -50,8 +50,14 @@ def require_some(files: list[T], path: StrPath) -> list[T]:
     return files
 
 
-def hashed_files(path: Path, project: Path | None = None, *, warns: bool = False) -> list[Path]:
-    """The files at `path` that a DVC project would hash: by default, the one that holds them.
+def hashed_files(
+    path: Path,
+    project: Path | None = None,
+    listing: Callable[..., list[Path]] = list_files,
+    *,
+    warns: bool = False,
+) -> list[Path]:
+    """The files of a `listing` that a DVC project would hash: by default, the one that holds them.
 
     A folder that is in no project goes by its own `.dvcignore`, if it has one.
     """
@@ -59,12 +65,12 @@ def hashed_files(path: Path, project: Path | None = None, *, warns: bool = False
     if project is None and (path / ".dvcignore").is_file():
         project = path
     if project is None or not path.is_dir():
-        return list_files(path, warns=warns)
+        return listing(path, warns=warns)
     from dvc.fs import localfs
     from dvc.ignore import DvcIgnoreFilter
 
     try:
-        return list_files(path, DvcIgnoreFilter(localfs, os.path.abspath(project)), warns=warns)
+        return listing(path, DvcIgnoreFilter(localfs, os.path.abspath(project)), warns=warns)
     except GutenbpeError:
         raise
     except ValueError as error:  # a bad pattern, or another encoding

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 
 from gutenbpe.bpe.limits import EOT, FORMATS
 from gutenbpe.bpe.train.options import TrainOptions, VocabSize
+from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.rules import (
     Listed,
     Rule,
@@ -20,10 +21,12 @@ from gutenbpe.common.rules import (
     about,
     as_text,
     distinct,
+    expect,
     must_be,
     one_of,
     whole,
 )
+from gutenbpe.tokens import llmc
 from gutenbpe.userfiles import options as reading
 from gutenbpe.workspace import params_values as values
 from gutenbpe.workspace.parsed import parsed_once
@@ -37,9 +40,15 @@ REMOVED_KIND = "auto-0.1.0"
 """Release 0.2.0 wrote this `kind` into entries of `files`. They still parse, but cannot be read."""
 
 _MOST = 2**63 - 1
+_MOST_SIZES = 256
 _CHATML_MARKERS = ("<|im_start|>", "<|im_end|>")
 _VocabSizes = Annotated[Listed[VocabSize], distinct()]
 _Format = Annotated[str, one_of(*FORMATS)]
+_KINDS = expect(
+    f"one of {', '.join(reading.KINDS)}",
+    (*reading.KINDS, REMOVED_KIND).__contains__,
+    enum=[*reading.KINDS, REMOVED_KIND],
+)
 _NO_OTHER_KEYS = Rule(schema={"additionalProperties": False})
 _Share = Annotated[values.Share, about("Names of sections under `by: name`, else a fraction.")]
 
@@ -65,7 +74,7 @@ class FilesEntry(Section):
 
     path: Annotated[Text, about("A file or folder, from the workspace's root.")]
     field: reading.FieldName = "text"
-    kind: reading.Kind = "auto"
+    kind: Annotated[str, about("The files' format."), _KINDS] = "auto"
     missing: reading.Missing = "refuse"
     group: Annotated[values.Name | None, about("By default, its path.")] = None
     split: Annotated[str | None, about("The split that takes all of it."), one_of(*SPLITS)] = None
@@ -74,7 +83,15 @@ class FilesEntry(Section):
 
     @property
     def read_options(self) -> reading.ReadOptions:
+        self.refuse_removed_kind()
         return reading.ReadOptions(self.field, self.kind, self.missing)
+
+    def refuse_removed_kind(self) -> None:
+        if self.kind == REMOVED_KIND:
+            raise GutenbpeError(
+                f"the entry for {self.path} has `kind: {REMOVED_KIND}`, which only release 0.2.0 "
+                "can read; `gutenbpe init --upgrade` removes it from params.yaml"
+            )
 
 
 @dataclass(frozen=True)
@@ -173,7 +190,7 @@ class EncodeParams(Section):
     shards: Annotated[
         str | None, about("Their layout; none by default."), one_of("npy", "llmc", "megatron")
     ] = None
-    # llm.c's header counts them in an int32.
+    # Megatron's index counts them in an int32. llmc shards have a lower limit.
     shard_tokens: Annotated[int, about("The ids in a shard."), whole(1, 2**31 - 1)] = 100_000_000
     seed: Annotated[int, about("Decides the documents' order."), whole(0, _MOST)] = 0
 
@@ -273,8 +290,13 @@ class Params(Section):
             problem = f"is empty; {way}, or give an entry of `files` `split: val`"
             raise WrongValueError(problem, "split", "val")
         for name in ("sweep", "probe"):
+            if len(getattr(self, name).vocab_sizes) > _MOST_SIZES:
+                problem = f"is over the limit of {_MOST_SIZES} sizes; list fewer"
+                raise WrongValueError(problem, name, "vocab_sizes")
             for place, size in enumerate(getattr(self, name).vocab_sizes):
                 self._check_size(size, name, "vocab_sizes", place)
+        if self.encode.shards == "llmc":
+            llmc.check_shard_tokens(self.encode.shard_tokens, self.train.vocab_size)
 
     def _check_specials(self) -> None:
         listed = self.train.special_tokens
@@ -295,11 +317,6 @@ class Params(Section):
             wanted = f"at least {least}, to hold the 256 bytes and train.special_tokens"
             wanted += ", with train.reserved_tokens" if self.train.reserved_tokens else ""
             raise must_be(wanted, size, *path)
-
-    def with_old_reading(self) -> "Params":
-        """These params as release 0.1.0 meant them, which had no `kind`."""
-        files = [replace(e, kind=reading.OLD_KIND) if e.kind == "auto" else e for e in self.files]
-        return replace(self, files=files)
 
     def without_removed_kind(self) -> "Params":
         """Recorded params as this release can run them, with `auto` for the kind that it lacks."""

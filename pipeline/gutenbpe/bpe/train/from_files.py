@@ -23,8 +23,10 @@ def train_from_files(
 ) -> Training:
     """Special tokens cut a text file into documents. In a record they are plain text.
 
-    For a mix, each file or folder that was named is a group.
+    For a mix, each file or folder that was named is a group. A data set's validation and test
+    files are left out.
     """
+    reader.leave_held_out()
     base = base or Base.named_by(options)
     group_of = {file.name: file.input for file in reader.files}
 

@@ -128,7 +128,9 @@ def test_no_caller_reads_hidden_or_ignored_files(tmp_path, capsys):
     rules = {".gitignore": b"*.md\n", "notes/.gitignore": b"\xef\xbb\xbfkeys.md\r\n"}
     write_files(ws.root, rules | {"notes/in/.gitignore": "/b.md".encode("utf-16")})
     build(ws, "files")
-    assert [f["path"] for f in json.loads(ws.manifest(0).read_bytes())["contents"]] == ["notes/a.md"]
+    assert [f["path"] for f in json.loads(ws.manifest(0).read_bytes())["contents"]] == [
+        "notes/a.md"
+    ]
     assert "4 paths (.env, .ssh, in/b.md, keys.md)" in capsys.readouterr().err
     assert texts(folder) == texts(folder, kind="text") == ["a.md"]
     assert texts(folder / ".env") == [".env"] and texts(folder / ".ssh") == [".ssh/id"]

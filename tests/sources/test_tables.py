@@ -21,6 +21,7 @@ from gutenbpe.userfiles.compression import unpacked_blocks, zstd
 from support.reading import read_documents, saved, texts
 
 HARD = ['He said "stop", twice.', '"Go', "def f():\n\treturn 1", "C:\\dir\\", '12"', '"All."']
+ESCAPED = {"doublequote": False, "escapechar": "\\", "quoting": csv.QUOTE_NONNUMERIC}
 CASES = ["tsv-plain", "tsv-no-header", "csv-backslash", "json-wrapped", "json-nan"]
 
 
@@ -41,9 +42,7 @@ def test_the_reported_files(mirror, tmp_path, capsys, case):
 
 
 @pytest.mark.parametrize(("name", "sep"), [("a.csv", ","), ("a.tsv", "\t")])
-@pytest.mark.parametrize(
-    "style", [{}, {"quoting": csv.QUOTE_ALL}, {"doublequote": False, "escapechar": "\\"}], ids=str
-)
+@pytest.mark.parametrize("style", [{}, {"quoting": csv.QUOTE_ALL}, ESCAPED], ids=str)
 def test_each_way_to_quote(tmp_path, name, sep, style):
     pandas.DataFrame({"text": HARD}).to_csv(tmp_path / name, sep=sep, **style)
     assert texts(tmp_path / name) == HARD

@@ -65,7 +65,7 @@ def _streams(raw: BinaryIO, new_decompressor: Callable[[], Any], padding: bytes)
                 yield bytes(block)
                 block.clear()
             if stream.eof:
-                stream, data = None, stream.unused_data
+                data, stream = stream.unused_data, None
             elif stream.needs_input:
                 break
     if stream:

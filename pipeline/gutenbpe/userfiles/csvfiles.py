@@ -59,10 +59,8 @@ def table_records(file: Path, field: str, kind: str) -> Records:
 
 def find_header(lines: Sequence[str], field: str, *, tabs: bool = False) -> Header | None:
     """The first row that names the field, if each row above it has fewer cells, as a title does."""
-    if field.isdecimal():
-        if header := _numbered(lines, int(field), tabs):
-            return header
-        lines = lines[:1]  # a year may name a column, but a number further down is data
+    if re.fullmatch("[0-9]{1,3}", field):  # a longer number, such as a year, is a name
+        return _numbered(lines, int(field), tabs)
     for delimiter in "\t" * tabs + DELIMITERS:
         rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         widest = 0

@@ -104,11 +104,22 @@ def _read_gitignore(file: Path) -> "GitIgnoreSpec":
 
 
 def _is_ignored(name: str, rules: list[tuple["GitIgnoreSpec", str]]) -> bool:
+    """The last rule of the nearest .gitignore decides. A folder's `name` ends in a slash.
+
+    pathspec lets a rule for a folder match all that is in it. To git, `!logs/` says nothing of
+    logs/key.pem, so here a rule must match the name itself.
+    """
     for spec, way in rules:
-        found = spec.check_file(way + name)
-        # A `!` that lets a folder in has no say over what is in that folder.
-        if found.include or found.index not in (None, spec.check_file(way).index if way else None):
-            return bool(found.include)
+        for pattern in reversed(spec.patterns):
+            rule, matches = str(getattr(pattern, "pattern", "")).rstrip(), pattern.match_file
+            own = name if rule.endswith("/") else name.removesuffix("/")
+            if "/" not in rule.removesuffix("/"):
+                is_match = bool(matches(own))
+            else:
+                is_inherited = way and matches(way) and not rule.endswith(("**", "**/"))
+                is_match = bool(matches(way + own)) and not is_inherited
+            if is_match:
+                return bool(pattern.include)
     return False
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from benchmarks.editions import write_mirror
 from benchmarks.metered import peak_bytes
 from gutenbpe.analysis.overlap import overlap_shares
-from gutenbpe.corpus.curate.duplicates.drop import drop_duplicates
+from gutenbpe.corpus.curate.duplicates.drop import Rules, drop_duplicates
 from gutenbpe.corpus.document import Document
 from gutenbpe.corpus.splits.dealing import Dealt
 from gutenbpe.corpus.splits.index import write_split
@@ -61,7 +61,7 @@ def print_overlap(folder: Path) -> None:
     print(f"  overlap: val {shares['val']:.2%}, test {shares['test']:.2%}, at {speed:.0f} MB/s")
 
 
-def measure(mirror: Path, as_records: bool, folder: Path) -> None:
+def measure(mirror: Path, as_records: bool, near: bool, folder: Path) -> None:
     def dealt() -> Dealt:
         for number, document in enumerate(documents(mirror, as_records)):
             yield SPLITS[number % len(SPLITS)], document
@@ -69,12 +69,11 @@ def measure(mirror: Path, as_records: bool, folder: Path) -> None:
     keeping = seconds_to_write(dealt(), folder)
     print(f"keep: {keeping:.1f} s")
     print_overlap(folder)
-    with open(folder / "duplicates.jsonl", "w+b") as record:
-        dropping = seconds_to_write(
-            drop_duplicates(dealt(), lambda _: False, folder, record), folder
-        )
-        record.seek(0)
-        totals = json.loads(record.readline())
+    record = folder / "duplicates.jsonl"
+    left = drop_duplicates(dealt(), Rules(near=near), folder, record, folder / "dropped")
+    dropping = seconds_to_write(left, folder)
+    with open(record, "rb") as lines:
+        totals = json.loads(lines.readline())
     print(f"drop: {dropping:.1f} s, {dropping / keeping:.1f} times as long")
     print_overlap(folder)
     print(f"  {totals}\n  peak memory: {peak_bytes() / 1e6:.0f} MB")
@@ -84,6 +83,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=int, default=500)
     parser.add_argument("--records", action="store_true", help="a record for each paragraph")
+    parser.add_argument("--near", action="store_true", help="as under `duplicates: near`")
     parser.add_argument("--books", type=Path, help="a folder that keeps the books between runs")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="gutenbpe-bench-") as scratch:
@@ -93,7 +93,7 @@ def main() -> None:
             if args.books:  # making them takes more memory than what is measured
                 print(f"wrote {mirror}; run this again to measure")
                 return
-        measure(mirror, args.records, Path(scratch))
+        measure(mirror, args.records, args.near, Path(scratch))
 
 
 if __name__ == "__main__":

@@ -251,9 +251,12 @@ def runs_passing(letters: bytes, stride: int, bloom: NDArray[Any], /) -> tuple[b
     """The uint64 hashes and starts of those runs, at every `stride` letters, that it may hold."""
 
 def sketch(text: bytes, spans: NDArray[Any], base: int, /) -> tuple[bytes, bytes]:
-    """For int64 rows of (start, end): each span's (digest, letters), and the (hash, base + offset)
-    of the shingles sampled from all of them."""
+    """For int64 rows of (start, end): each span's number of letters, and the (hash, base + offset)
+    of its samples."""
 
 def copied_spans(text: bytes, pairs: NDArray[Any], /) -> bytes:
-    """For int64 rows of (start, end, source's start, source's end, is whole): the (row, start, end)
-    of each stretch that is a copy, counted from its row's start."""
+    """Compares spans of a text, as `Comparer::copies` in native/shingles.hpp describes.
+
+    Each int64 row is (start, end, source's start, source's end, has_start, has_end, least). Each
+    row of the result is (row, start, end, twin's start, twin's end), counted within the two spans.
+    """

@@ -78,20 +78,20 @@ void bind_shingles(nb::module_& module) {
     module.def("sketch", [](nb::bytes text, Rows spans, u64 base) {
         require_columns(spans, 2);
         const Bytes bytes = view(text);
-        std::vector<Sketch> sketches;
+        std::vector<u64> letters;
         std::vector<Shingle> samples;
         {
             const ReleaseGilFor work(bytes.size());
             Letters scratch;
             for (size_t row = 0; row < spans.shape(0); ++row) {
                 const Bytes piece = slice(bytes, spans(row, 0), spans(row, 1));
-                sketches.push_back(sketch(piece, base + spans(row, 0), scratch, samples));
+                letters.push_back(sketch(piece, base + spans(row, 0), scratch, samples));
             }
         }
-        return std::pair(packed(sketches), packed(samples));
+        return std::pair(packed(letters), packed(samples));
     });
     module.def("copied_spans", [](nb::bytes text, Rows pairs) {
-        require_columns(pairs, 5);
+        require_columns(pairs, 7);
         const Bytes bytes = view(text);
         std::vector<u64> found;
         {
@@ -100,8 +100,9 @@ void bind_shingles(nb::module_& module) {
             for (size_t row = 0; row < pairs.shape(0); ++row) {
                 const Bytes suspect = slice(bytes, pairs(row, 0), pairs(row, 1));
                 const Bytes source = slice(bytes, pairs(row, 2), pairs(row, 3));
-                for (const Span span : comparer.copied(suspect, pairs(row, 4), source))
-                    found.insert(found.end(), {row, span.start, span.end});
+                const Edges edges{pairs(row, 4) != 0, pairs(row, 5) != 0};
+                for (const auto [own, twin] : comparer.copies(suspect, edges, source, pairs(row, 6)))
+                    found.insert(found.end(), {row, own.start, own.end, twin.start, twin.end});
             }
         }
         return packed(found);

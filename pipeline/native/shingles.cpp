@@ -1,5 +1,8 @@
 #include "shingles.hpp"
 
+#include <algorithm>
+#include <cstring>
+
 #include "unicode.hpp"
 
 namespace gutenbpe {
@@ -14,11 +17,9 @@ constexpr size_t kMostBytesPerLetter = 8;
 
 // Comparing
 constexpr size_t kComparedLetters = 16;  // of a shingle
-constexpr size_t kNewText = 120;         // so many letters without a match are text of their own
+constexpr size_t kNewText = 40;          // so many letters without a match are text of their own
 constexpr size_t kFewWords = 24;
-constexpr size_t kLongPassage = 2000, kShortPassage = 200;
-constexpr size_t kMissCost = 3;      // against 1 for a letter that matches
-constexpr size_t kNearLineEnd = 48;  // bytes
+constexpr size_t kOrnamentBytes = 100;  // as of a row of asterisks
 
 constexpr auto kAsciiLetter = [] {
     std::array<u8, 128> table{};
@@ -37,23 +38,21 @@ u64 mix(u64 a, u64 b) {
 u64 hash_compared(const u8* at) { return mix(load64(at), load64(at + 8)); }
 u64 hash_sampled(const u8* at) { return (hash_compared(at) + load64(at + 16)) * kMix; }
 
-u64 digest_of_letters(const Letters& letters) {
-    u64 digest = letters.size();
-    for (size_t at = 0; at < letters.size(); at += 8)
-        digest = mix(digest, load64(letters.at(std::min(at, letters.size() - 8))));
-    return digest;
-}
-
-u64 digest_without_spaces(Bytes text) {
-    u64 digest = 0;
-    for (const u8 byte : text)
-        if (!is_space(byte)) digest = mix(digest, byte);
-    return digest;
-}
-
-// A text that is very short, or mostly symbols, is not told from others by its letters.
-bool is_wordy(const Letters& letters, Bytes text) {
-    return letters.size() >= kFewestLetters && letters.size() * kMostBytesPerLetter >= text.size();
+// Where each paragraph ends. It takes the blank lines after it, and the first takes those before.
+std::vector<size_t> paragraph_ends(Bytes text) {
+    std::vector<size_t> ends;
+    bool has_text = false, follows_blank = false;
+    for (size_t line = 0; line < text.size();) {
+        const auto found = std::memchr(&text[line], '\n', text.size() - line);
+        const size_t next = found ? static_cast<const u8*>(found) - text.data() + 1 : text.size();
+        const bool is_blank = std::all_of(text.begin() + line, text.begin() + next, is_space);
+        if (!is_blank && follows_blank && has_text) ends.push_back(line);
+        has_text |= !is_blank;
+        follows_blank = is_blank;
+        line = next;
+    }
+    ends.push_back(text.size());
+    return ends;
 }
 
 }  // namespace
@@ -94,9 +93,13 @@ void Letters::read(Bytes text) {
     size_ = count;
 }
 
-Sketch sketch(Bytes text, u64 base, Letters& letters, std::vector<Shingle>& samples) {
+size_t Letters::before(size_t place) const {
+    return std::lower_bound(places_.begin(), places_.begin() + size_, place) - places_.begin();
+}
+
+size_t sketch(Bytes text, u64 base, Letters& letters, std::vector<Shingle>& samples) {
     letters.read(text);
-    if (!is_wordy(letters, text)) return {digest_without_spaces(text), letters.size()};
+    if (letters.size() < kFewestLetters) return letters.size();
     const size_t shingles = letters.size() - kSampledLetters + 1;
     const u64 limit = std::max(~u64{0} / kOneIn, ~u64{0} / shingles * kSamplesOfShortText);
     std::array<u64, 16> recent{};  // or a text that repeats itself could be sampled at every letter
@@ -106,112 +109,115 @@ Sketch sketch(Bytes text, u64 base, Letters& letters, std::vector<Shingle>& samp
         if (hash < limit && std::exchange(recent[hash >> 32 & 15], hash) != hash) [[unlikely]]
             samples.push_back({hash, base + letters.place(start)});
     }
-    return {digest_of_letters(letters), letters.size()};
+    size_t start = 0;
+    for (const size_t place : paragraph_ends(text)) {
+        const size_t end = letters.before(place);
+        if (end - start >= kFewestLetters)
+            samples.push_back({hash_sampled(first + start), base + letters.place(start)});
+        start = end;
+    }
+    return letters.size();
 }
 
-std::vector<Span> Comparer::copied(Bytes text, bool is_whole, Bytes source) {
+std::vector<Copy> Comparer::copies(Bytes text, Edges edges, Bytes source, size_t least) {
     text_.read(text);
     source_.read(source);
-    index_source();
     find_matches();
-    if (is_whole && is_wordy(text_, text) && is_near_copy()) return {{0, text.size()}};
-    std::vector<Span> spans = passages();
-    for (Span& span : spans) span = in_bytes(span, text, is_whole);
-    return spans;
-}
+    const Span all{0, text_.size()};
+    if (edges.has_start && edges.has_end && all.size() >= kFewestLetters &&
+        is_copied(all, text.size()))
+        return {{{0, text.size()}, twin_of(all, source)}};
+    if (!least) return {};
 
-// The table is at most a quarter full. The low bits of a hash choose its slot, which holds the
-// high.
-void Comparer::index_source() {
-    table_.assign(std::bit_ceil(4 * source_.size() + 1), 0);
-    const size_t mask = table_.size() - 1;
-    for (size_t start = 0; start + kComparedLetters <= source_.size(); ++start) {
-        const u64 hash = hash_compared(source_.at(start));
-        const u32 tag = hash >> 32 | 1;
-        size_t slot = hash & mask;
-        while (table_[slot] && table_[slot] != tag) slot = (slot + 1) & mask;
-        table_[slot] = tag;
+    std::vector<Span> runs;
+    size_t start = 0;
+    for (const size_t end : paragraph_ends(text)) {
+        const bool is_whole = (start || edges.has_start) && (end < text.size() || edges.has_end);
+        if (is_whole && is_copied({text_.before(start), text_.before(end)}, end - start)) {
+            if (runs.empty() || runs.back().end != start) runs.push_back({start, start});
+            runs.back().end = end;
+        }
+        start = end;
     }
+    std::vector<Copy> found;
+    size_t total = 0;
+    for (const Span run : runs) {
+        const Span letters{text_.before(run.start), text_.before(run.end)};
+        if (letters.size() < kFewestLetters) continue;
+        found.push_back({run, twin_of(letters, source)});
+        total += letters.size();
+    }
+    return total >= least ? found : std::vector<Copy>{};
 }
 
+// The slot that holds this shingle, or the empty one that would.
+size_t Comparer::slot_of(const u8* shingle) const {
+    const size_t mask = table_.size() - 1;
+    size_t slot = hash_compared(shingle) & mask;
+    while (table_[slot] && std::memcmp(source_.at(table_[slot] - 1), shingle, kComparedLetters))
+        slot = (slot + 1) & mask;
+    return slot;
+}
+
+// Each match starts with a shingle that the source has, and goes on while the letters agree.
 void Comparer::find_matches() {
+    table_.assign(std::bit_ceil(4 * source_.size() + 1), 0);
+    for (size_t start = 0; start + kComparedLetters <= source_.size(); ++start)
+        if (u32& held = table_[slot_of(source_.at(start))]; !held) held = start + 1;
+
     matches_.clear();
-    const size_t mask = table_.size() - 1;
+    size_t done = 0;
     for (size_t start = 0; start + kComparedLetters <= text_.size(); ++start) {
-        const u64 hash = hash_compared(text_.at(start));
-        const u32 tag = hash >> 32 | 1;
-        size_t slot = hash & mask;
-        while (table_[slot] && table_[slot] != tag) slot = (slot + 1) & mask;
-        if (!table_[slot]) continue;
-        if (matches_.empty() || matches_.back().end < start) matches_.push_back({start, 0});
-        matches_.back().end = start + kComparedLetters;
+        const size_t held = table_[slot_of(text_.at(start))];
+        if (!held) continue;
+        const auto [ours, theirs] = std::mismatch(text_.at(start), text_.at(text_.size()),
+                                                  source_.at(held - 1), source_.at(source_.size()));
+        const size_t end = ours - text_.at(0), twin_end = theirs - source_.at(0);
+        const Span fresh{std::max(start, done), end};
+        matches_.push_back({fresh, {twin_end - fresh.size(), twin_end}});
+        done = end;
+        start = end - kComparedLetters;  // the next shingle is the first to reach past it
     }
+}
+
+std::span<const Copy> Comparer::matches_in(Span letters) const {
+    const auto first = std::partition_point(matches_.begin(), matches_.end(), [&](Copy match) {
+        return match.text.end <= letters.start;
+    });
+    return {first, std::partition_point(first, matches_.end(), [&](Copy match) {
+                return match.text.start < letters.end;
+            })};
 }
 
 // Four fifths of it match, and the rest is scattered, as the differences between editions are.
-bool Comparer::is_near_copy() const {
-    size_t matched = 0, widest_gap = 0, end = 0;
-    for (const Span match : matches_) {
-        matched += match.end - match.start;
-        widest_gap = std::max(widest_gap, match.start - end);
-        end = match.end;
+// A text that is mostly symbols is not told from others by its letters.
+bool Comparer::is_copied(Span letters, size_t bytes) const {
+    size_t missed = 0, widest_gap = 0, end = letters.start;
+    auto pass = [&](size_t next) {
+        const size_t gap = std::max(next, end) - end;
+        missed += gap;
+        widest_gap = std::max(widest_gap, gap);
+    };
+    for (const Copy match : matches_in(letters)) {
+        pass(match.text.start);
+        end = match.text.end;
     }
-    widest_gap = std::max(widest_gap, text_.size() - end);
-    return 5 * matched >= 4 * text_.size() &&
-           widest_gap < std::clamp(text_.size() / 10, kFewWords, kNewText);
+    pass(letters.end);
+    return 5 * missed <= letters.size() &&
+           widest_gap < std::clamp(letters.size() / 10, kFewWords, kNewText) &&
+           bytes <= letters.size() * kMostBytesPerLetter + kOrnamentBytes;
 }
 
-// The stretches in which matches outweigh misses, each ended where its score is best. Short ones
-// count only beside a long one, since a quotation or a licence header alone makes no copy.
-std::vector<Span> Comparer::passages() const {
-    std::vector<Span> found;
-    bool any_long = false;
-    for (size_t first = 0; first < matches_.size();) {
-        size_t score = 0, best = 0, last = first;
-        for (size_t next = first; next < matches_.size(); ++next) {
-            const size_t gap = next == first ? 0 : matches_[next].start - matches_[next - 1].end;
-            if (kMissCost * gap > score || best - score + kMissCost * gap >= kMissCost * kNewText)
-                break;
-            score += matches_[next].end - matches_[next].start - kMissCost * gap;
-            if (score > best) best = score, last = next;
-        }
-        const Span passage{matches_[first].start, matches_[last].end};
-        any_long |= passage.end - passage.start >= kLongPassage;
-        if (passage.end - passage.start >= kShortPassage) found.push_back(passage);
-        first = last + 1;
+// The bytes of the source from the first to the last letter that these letters match.
+Span Comparer::twin_of(Span letters, Bytes source) const {
+    size_t first = source_.size(), last = 0;
+    for (const auto [ours, theirs] : matches_in(letters)) {
+        first = std::min(first, theirs.start + (std::max(letters.start, ours.start) - ours.start));
+        last = std::max(last, theirs.end - 1 - (ours.end - std::min(letters.end, ours.end)));
     }
-    return any_long ? found : std::vector<Span>{};
-}
-
-// A passage takes the punctuation round it, and gives back a few words to end with a line, or a few
-// letters to end with a word: its first and last letters may have matched by chance.
-Span Comparer::in_bytes(Span letters, Bytes text, bool is_whole) const {
-    auto end_of = [&](size_t letter) {
-        size_t at = text_.place(letter) + 1;
-        while (at < text.size() && is_continuation(text[at])) ++at;
-        return at;
-    };
-    size_t start = text_.place(letters.start), end = end_of(letters.end - 1);
-    const size_t before = letters.start ? std::min(end_of(letters.start - 1), start) : 0;
-    const size_t after = letters.end < text_.size() ? text_.place(letters.end) : text.size();
-    auto is_line_end = [](u8 byte) { return byte == '\n'; };
-
-    auto start_after = [&](auto is_break) {
-        for (size_t at = before; at < start + kNearLineEnd; ++at)
-            if (is_break(text[at])) return start = at + 1, true;
-        return false;
-    };
-    if (is_whole && !letters.start) start = 0;
-    else if (!start_after(is_line_end)) start_after(is_space);
-
-    auto end_after = [&](auto is_break) {
-        for (size_t at = after; at > end - kNearLineEnd; --at)
-            if (is_break(text[at - 1])) return end = at, true;
-        return false;
-    };
-    if (is_whole && letters.end == text_.size()) end = text.size();
-    else if (!end_after(is_line_end)) end_after(is_space);
-    return {start, end};
+    size_t end = source_.place(last) + 1;
+    while (end < source.size() && is_continuation(source[end])) ++end;
+    return {source_.place(first), end};
 }
 
 }  // namespace gutenbpe

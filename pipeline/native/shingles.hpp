@@ -20,6 +20,8 @@ class Letters {
     const u8* at(size_t letter) const { return letters_.data() + letter; }
     // Where in the text a letter's character starts.
     size_t place(size_t letter) const { return places_[letter]; }
+    // How many letters start before this place in the text.
+    size_t before(size_t place) const;
 
   private:
     std::vector<u8> letters_;
@@ -31,35 +33,42 @@ struct Shingle {
     u64 hash, place;
 };
 
-struct Sketch {
-    u64 digest;  // equal for exact copies
-    u64 letters;
-};
-
-// Adds the text's samples, with `base` added to their places. Whether a shingle is sampled depends
-// on its hash, so two texts that share a passage sample the same shingles of it.
-Sketch sketch(Bytes text, u64 base, Letters& scratch, std::vector<Shingle>& samples);
+// Adds the text's samples, with `base` added to their places, and returns how many letters it has.
+// Whether a shingle is sampled depends on its hash, so two texts that share a passage sample the
+// same shingles of it. The first shingle of each paragraph is sampled too.
+size_t sketch(Bytes text, u64 base, Letters& scratch, std::vector<Shingle>& samples);
 
 struct Span {
     size_t start, end;
+    size_t size() const { return end - start; }
+};
+
+// Some bytes of a text, and the bytes of another text that have their letters.
+struct Copy {
+    Span text, twin;
+};
+
+// Whether a stretch of a document starts where the document does, and whether it ends there.
+struct Edges {
+    bool has_start, has_end;
 };
 
 class Comparer {
   public:
-    // The stretches of `text` that are copies of something in `source`. If the text `is_whole`, and
-    // not a part of a longer one, they may be one stretch that is all of it.
-    std::vector<Span> copied(Bytes text, bool is_whole, Bytes source);
+    // All of `text` if it is a near copy of `source`, or else its runs of whole paragraphs that
+    // are, provided that they have `least` letters in all. With a `least` of 0, it is all or none.
+    std::vector<Copy> copies(Bytes text, Edges edges, Bytes source, size_t least);
 
   private:
-    void index_source();
+    size_t slot_of(const u8* shingle) const;
     void find_matches();
-    bool is_near_copy() const;
-    std::vector<Span> passages() const;
-    Span in_bytes(Span letters, Bytes text, bool is_whole) const;
+    std::span<const Copy> matches_in(Span letters) const;
+    bool is_copied(Span letters, size_t bytes) const;
+    Span twin_of(Span letters, Bytes source) const;
 
     Letters text_, source_;
-    std::vector<u32> table_;     // part of the hash of each of the source's shingles
-    std::vector<Span> matches_;  // the text's letters that lie in one of those, in order and apart
+    std::vector<u32> table_;     // for each of the source's shingles, one more than its start
+    std::vector<Copy> matches_;  // in letters, in the text's order and apart
 };
 
 }  // namespace gutenbpe

@@ -1,73 +1,55 @@
 """`curate.duplicates: drop`, on streams of documents. tests/pipeline has it in a workspace."""
 
-import io
 import json
-import random
-import re
+import unicodedata
 from pathlib import Path
 from tempfile import mkdtemp
 
 import pytest
 
 from gutenbpe import GutenbpeError
-from gutenbpe.corpus import shared_runs
-from gutenbpe.corpus.curate.duplicates import buckets, comparing, draft, held_out, sketches
-from gutenbpe.corpus.curate.duplicates.drop import drop_duplicates
+from gutenbpe.analysis.overlap import overlap_shares
+from gutenbpe.corpus.curate.duplicates import buckets, draft, search
+from gutenbpe.corpus.curate.duplicates import drop as dropping
 from gutenbpe.corpus.document import Document, Position
-from support.old_overlap import overlap_share
-
-WORDS = [
-    "".join(random.Random(seed).choices("abcdefghilmnoprstu", k=2 + seed % 6))
-    for seed in range(5000)
-]
-
-
-def prose(seed, words, width=70):
-    return wrapped(" ".join(random.Random(seed).choices(WORDS, k=words)), width)
-
-
-def wrapped(text, width):
-    lines = re.findall(rf"(\S.{{0,{width}}})(?: |$)", " ".join(text.split()))
-    return "\n".join(lines) + "\n"
-
-
-def edited(text, every):
-    return " ".join("other" if n % every == 9 else word for n, word in enumerate(text.split()))
-
-
-def chinese(seed, characters):
-    draw = random.Random(seed)
-    return "".join(chr(0x4E00 + draw.randrange(3000)) for _ in range(characters))
+from support.prose import chinese, edited, paragraphs, prose, wrapped
 
 
 def files(split="train", **texts):
     return [(split, Document(name, [text.encode()])) for name, text in texts.items()]
 
 
-def records(texts, split="train", source="set"):
-    return [(split, Document(source, [t.encode()], row=n)) for n, t in enumerate(texts, 1)]
+def records(texts, split="train", source="set", fixed=None):
+    return [
+        (split, Document(source, [text.encode()], row=row, split=fixed))
+        for row, text in enumerate(texts, 1)
+    ]
+
+
+def book(ebook, *sections, splits=("train",)):
+    return [
+        (splits[n % len(splits)], Document(str(ebook), [text.encode()], name=f"{ebook}/{n}"))
+        for n, text in enumerate(sections)
+    ]
 
 
 class Outcome:
-    def __init__(self, dealt, scratch, fixed):
-        record, self.documents = io.BytesIO(), []
-        for split, document in drop_duplicates(dealt, lambda d: d.source in fixed, scratch, record):
-            self.documents.append((split, document, b"".join(document.blocks).decode()))
-        self.totals, *self.cuts = map(json.loads, record.getvalue().splitlines())
-        self.texts = {document.row or document.source: text for _, document, text in self.documents}
-        self.reasons = [
-            (cut["source"], cut["reason"], cut["kept"] and cut["kept"]["source"])
-            for cut in self.cuts
+    def __init__(self, dealt, folder, rules):
+        self.documents = [
+            (split, document, b"".join(document.blocks).decode())
+            for split, document in dropping.drop_duplicates(
+                iter(dealt), rules, folder, folder / "record", folder / "dropped"
+            )
         ]
-
-    def split(self, name):
-        return "<|endoftext|>".join(t for split, _, t in self.documents if split == name).encode()
+        self.totals, *self.cuts = map(json.loads, (folder / "record").read_bytes().splitlines())
+        self.texts = {d.row or d.name or d.source: text for _, d, text in self.documents}
+        self.reasons = [(cut["source"], cut["reason"], cut["kept"]["source"]) for cut in self.cuts]
 
 
 @pytest.fixture
 def drop(tmp_path):
-    def run(dealt, fixed=()):
-        outcome = Outcome(iter(dealt), Path(mkdtemp(dir=tmp_path)), fixed)
+    def run(dealt, **rules):
+        outcome = Outcome(dealt, Path(mkdtemp(dir=tmp_path)), dropping.Rules(**rules))
         left = sum(len(text.encode()) for _, _, text in outcome.documents)
         dropped = sum(cut["bytes"] for cut in outcome.cuts)
         assert sum(outcome.totals["bytes_dropped"].values()) == dropped
@@ -77,157 +59,156 @@ def drop(tmp_path):
     return run
 
 
-def test_a_copy_goes_however_it_is_wrapped_quoted_or_edited(drop):
+def test_a_users_document_goes_only_if_it_equals_another(drop):
+    text = "def café():\n    return 1 + 2\n" + prose(1, 500)
+    others = {
+        "indent": text.replace("    ", "  "),
+        "case": text.upper(),
+        "sign": text.replace("+", "-"),
+        "wrapping": wrapped(text, 50),
+        "part": text[:-90],
+        "decomposed": unicodedata.normalize("NFD", text),
+    }
+    same = files(crlf=text.replace("\n", "\r\n"), padded=f"\n\u3000{text.strip()}")
+    outcome = drop(files(a=text, **others) + same)
+    assert outcome.texts == {"a": text, **others}
+    assert outcome.reasons == [("crlf", "copy", "a"), ("padded", "copy", "a")]
+    assert drop(files(a=text, **others), nfc=True).reasons == [("decomposed", "copy", "a")]
+
+
+def test_a_long_file_equals_another_wherever_its_blocks_end(drop, monkeypatch):
+    for module in (draft, dropping):
+        monkeypatch.setattr(module, "BATCH_BYTES", 100)
+    text = prose(1, 200) + "\n" * 500 + prose(2, 200)
+    padded = " " * 700 + text.replace("\n", "\r\n") + "\n" * 700
+    outcome = drop(files(a=text, b=padded, c=text.replace("\n\n\n", "\n", 1)))
+    assert outcome.reasons == [("b", "copy", "a")]
+
+
+def test_near_also_drops_near_copies_whole(drop):
     story = prose(1, 2000)
-    outcome = drop(
-        files(
-            a=story,
-            b=wrapped(story, 50).upper().replace("\n", "”\r\n"),
-            c=edited(story, 40)[:-300],
-            d=prose(2, 2000),
-        )
-    )
-    assert outcome.texts == {"a": story, "d": prose(2, 2000)}
-    assert outcome.reasons == [("b", "copy", "a"), ("c", "near_copy", "a")]
+    texts = {
+        "a": story,
+        "b": wrapped(story, 50).upper().replace("\n", "”\r\n"),
+        "c": edited(story, 40)[:-300],
+        "again": edited(story, 40)[:-300],
+        "half": story[:5000] + prose(2, 900),
+    }
+    outcome = drop(files(**texts), near=True)
+    assert outcome.texts == {"a": story, "half": texts["half"]}
+    assert outcome.reasons == [(name, "near_copy", "a") for name in ("b", "c", "again")]
 
 
-@pytest.mark.parametrize("words", [120, 700, 6000])
-def test_a_story_goes_and_the_collection_that_holds_it_stays_whole(drop, words):
-    story = prose(1, words)
-    collection = prose(2, 5000) + story + prose(3, 5000)
-    outcome = drop(files(story=wrapped(edited(story, 60), 55), tales=collection))
-    assert outcome.texts == {"tales": collection}
-    assert outcome.reasons == [("story", "near_copy", "tales")]
-
-
-def test_of_two_collections_the_shorter_loses_only_the_story_that_they_share(drop):
-    story, before, after = prose(1, 1500), prose(2, 900), prose(3, 40)
-    longer = prose(4, 3000) + wrapped(edited(story, 50), 60)
-    outcome = drop(files(a=before + story + after, b=longer))
-    assert outcome.texts == {"a": before + after, "b": longer}
-    (cut,) = outcome.cuts
-    assert (cut["reason"], cut["line"]) == ("copied_passage", before.count("\n") + 1)
-    first_after = Position().after(before.encode())
-    assert (
-        outcome.documents[0][1].source_map.line_at(first_after) == (before + story).count("\n") + 1
-    )
-
-
-def test_text_without_spaces(drop):
-    story, own = chinese(1, 3000), chinese(2, 2000)
-    rewrapped = "\n".join(story[at : at + 31] + "。" for at in range(0, 3000, 31))
-    longer = chinese(3, 4000) + story
-    outcome = drop(files(a=rewrapped.replace(story[500], "的"), b=own + story, c=longer))
-    assert outcome.texts == {"b": own, "c": longer}
-
-
-def test_texts_that_share_only_a_little_stay_as_they_are(drop):
-    licence, sentences = prose(0, 300), [prose(seed, 20) for seed in range(100, 130)]
-    texts = {f"code{seed}": licence + prose(seed, 60) for seed in range(1, 9)}
-    texts |= {f"quoted{n}": text + prose(200 + n, 700) for n, text in enumerate(sentences)}
-    texts |= {"mosaic": "".join(sentences), "sum": "x + y", "difference": "x - y", "dots": "..."}
-    outcome = drop(files(**texts))
-    assert (outcome.texts, outcome.cuts) == (texts, [])
-
-
-def test_small_records(drop):
+def test_near_copies_among_small_records(drop):
     originals = [prose(seed, 50) for seed in range(1000)] + ["Yes.", "No."]
     near = [edited(text, 100)[:-8] for text in originals[:200]]
-    outcome = drop(records([*originals, *originals[::-1], " Yes.\n", *near]))
+    outcome = drop(records([*originals, *originals[::-1], " Yes.\n", *near]), near=True)
     assert all(row in outcome.texts for row in range(1, len(originals) + 1))
-    assert len(outcome.texts) <= len(originals) + 6
+    assert len(outcome.texts) <= len(originals) + 10
     assert all(cut["kept"]["line"] in outcome.texts for cut in outcome.cuts)
+
+
+@pytest.mark.parametrize("near", [False, True])
+@pytest.mark.parametrize("words", [60, 600])
+def test_chats_with_one_system_prompt_all_stay(drop, near, words):
+    chats = [
+        f"System: {prose(0, words)}User: What is {n} + {7 * n}?\nAssistant: {8 * n}."
+        for n in range(3000)
+    ]
+    outcome = drop(records(chats[:2700]) + records(chats[2700:], "val"), near=near)
+    assert [text for _, _, text in outcome.documents] == chats
 
 
 def test_text_never_goes_for_the_sake_of_a_copy_that_went_too(drop):
     versions = [prose(1, 300).split()]
     for step in range(12):  # each is near the one before, and the last is far from the first
         versions.append(["x" if n % 24 == 2 * step else w for n, w in enumerate(versions[-1])])
-    outcome = drop(records(" ".join(words) for words in versions))
+    outcome = drop(records(" ".join(words) for words in versions), near=True)
     assert 1 < len(outcome.texts) < len(versions)
     assert all(cut["kept"]["line"] in outcome.texts for cut in outcome.cuts)
 
 
-def mixed():
-    draw = random.Random(0)
-    stories = [prose(seed, 800) for seed in range(12)]
-    quotes = [story[start : start + 150] for story in stories for start in (90, 2000)]
-    return [
-        files(tales="".join(stories[:8])),
-        files(more="".join(stories[6:]) + stories[0]),
-        files(same=wrapped("".join(stories[:8]), 44)),
-        records([edited(draw.choice(stories), 70) for _ in range(9)]),
-        records([prose(50 + n, 99) + quote for n, quote in enumerate(quotes)], "val", "held"),
-    ]
+def test_of_two_editions_the_longer_stays_unless_it_is_copyrighted(drop):
+    acts = [paragraphs(seed, 20) for seed in range(3)]
+    editions = book(1, *acts) + book(2, *(act.upper() for act in acts), paragraphs(9, 3))
+    assert drop(editions).reasons == [("1", "near_copy", "2")] * 3
+    assert drop(editions, copyrighted=[2]).reasons == [("2", "near_copy", "1")] * 3
 
 
-def test_the_listing_order_threads_and_batch_sizes_change_nothing(drop, monkeypatch):
-    def result(sources):
-        outcome = drop([document for source in sources for document in source])
-        left = sorted((d.source, d.line, text) for _, d, text in outcome.documents)
-        return left, sorted(map(json.dumps, outcome.cuts))
-
-    copies = mixed()[:-1]
-    assert result(copies[::-1]) == result(copies)
-    expected = result(mixed())
-    monkeypatch.setenv("GUTENBPE_THREADS", "3")
-    for module in (sketches, comparing):
-        monkeypatch.setattr(module, "BATCH_BYTES", 999)
-        monkeypatch.setattr(module, "BYTES_PER_BUCKET", 7000)
-    monkeypatch.setattr(buckets, "_ROWS_HELD", 100)
-    monkeypatch.setattr(shared_runs, "BLOCK_BYTES", 501)
-    assert result(mixed()) == expected
-
-
-def test_a_long_document_is_compared_in_pieces_and_keeps_its_lines(drop, monkeypatch):
-    monkeypatch.setattr(draft, "PIECE_BYTES", 6000)
-    own, shared = [prose(seed, 3000) for seed in (1, 2)], prose(3, 6000)
-    text = own[0] + shared + own[1]
-    outcome = drop(files(a=text, b=shared + prose(4, 7000)))
-    left, lines = outcome.texts["a"], text.splitlines()
-    assert left.startswith(own[0]) and left.endswith(own[1])
-    assert len(left) < len(own[0] + own[1]) + 0.2 * len(shared)
+def test_a_book_loses_only_the_whole_paragraphs_that_another_has(drop):
+    before, story, after = paragraphs(1, 9), paragraphs(2, 30), paragraphs(3, 2)
+    mixed = prose(4, 40) + prose(5, 40) + "\n"
+    longer = paragraphs(6, 60) + edited(story, 50) + " " + prose(4, 40)
+    outcome = drop(book(1, before + story + mixed + after) + book(2, longer))
+    assert outcome.texts == {"1/0": before + mixed + after, "2/0": longer}
+    (cut,) = outcome.cuts
+    assert (cut["reason"], cut["line"]) == ("copied_passage", before.count("\n") + 1)
     source_map = outcome.documents[0][1].source_map
-    for number, line in enumerate(left.splitlines(), 1):
-        assert lines[source_map.line_at(Position(number)) - 1] == line
+    assert source_map.line_at(Position().after(before.encode())) == (before + story).count("\n") + 1
 
 
-@pytest.mark.parametrize("portion", [3000, held_out.PORTION_BYTES])
-def test_what_val_and_test_share_with_train_is_cut_from_them(drop, monkeypatch, portion):
-    monkeypatch.setattr(held_out, "PORTION_BYTES", portion)
-    train = prose(0, 5000) + chinese(0, 2000)
-    draw = random.Random(1)
-    own = [prose(seed, 60) for seed in range(1, 81)]
-    starts = [draw.randrange(len(train) - 200) for _ in own]
-    held = [
-        f"{t}{train[at : at + draw.randrange(55, 200)]} end"
-        for t, at in zip(own, starts, strict=True)
-    ]
-    assert overlap_share(train.encode(), "".join(held).encode()) > 0.2
-    outcome = drop(files(a=train) + records(held[:40], "val") + records(held[40:], "test", "more"))
-    assert outcome.split("train") == train.encode()
-    for split in ("val", "test"):
-        assert overlap_share(train.encode(), outcome.split(split)) < 0.005
-    for (_, _, left), text in zip(outcome.documents[1:], own, strict=True):
-        assert left.startswith(text[:-10])
-    assert {cut["reason"] for cut in outcome.cuts} == {"overlaps_train"}
+def test_text_without_spaces(drop):
+    story, own = chinese(1, 3000), chinese(2, 2000) + "\n\n"
+    rewrapped = "\n".join(story[at : at + 31] + "。" for at in range(0, 3000, 31))
+    longer = chinese(3, 4000) + story
+    outcome = drop(
+        book(1, rewrapped.replace(story[500], "的")) + book(2, own + story) + book(3, longer)
+    )
+    assert outcome.texts == {"2/0": own, "3/0": longer}
 
 
-def test_an_entry_fixed_in_val_stays_put_and_train_gives_way(drop):
-    story, quote, rest = prose(1, 900), prose(2, 30), prose(3, 4000)
-    exam = records([story, story, quote + prose(4, 99)], "val", "exam")
-    outcome = drop(files(a=rest + story, b=prose(5, 99) + quote, c=story) + exam, fixed={"exam"})
-    assert outcome.split("val") == b"<|endoftext|>".join(d.blocks[0] for _, d in exam)
-    assert (outcome.texts["a"], outcome.texts["b"].strip()) == (rest, prose(5, 99).strip())
-    assert overlap_share(outcome.split("train"), outcome.split("val")) == 0
-    assert outcome.reasons == [
-        ("a", "copied_passage", "exam"),
-        ("b", "overlaps_held_out_entry", None),
-        ("c", "copy", "exam"),
-    ]
+def test_a_book_gives_way_to_a_users_file_that_holds_a_part_of_it(drop):
+    story, rest = paragraphs(1, 20), paragraphs(2, 50)
+    outcome = drop(book(1, rest + story) + files(story=story), near=True)
+    assert outcome.texts == {"1/0": rest, "story": story}
+
+
+def test_a_quoted_paragraph_goes_only_between_train_and_held_out_text(drop):
+    quote, own = paragraphs(0, 1, 20), [paragraphs(seed, 9) for seed in range(1, 5)]
+    sections = [own[0] + quote, quote + own[1], own[2], own[3] + quote]
+    assert drop(book(1, *sections)).cuts == []
+    outcome = drop(book(1, *sections, splits=["val", "train", "test", "val"]))
+    assert list(outcome.texts.values()) == [own[0], quote + own[1], own[2], own[3]]
+    assert outcome.reasons == [("1", "overlaps_train", "1")] * 2
+
+
+def test_an_entry_fixed_in_val_stays_put_and_only_a_book_is_cut_for_it(drop):
+    story, quote, rest = prose(1, 900), paragraphs(2, 1), paragraphs(3, 9)
+    exam = [story, story, quote + prose(4, 99)]
+    dealt = book(1, rest + quote) + files(a=story, b=quote) + records(exam, "val", "exam", "val")
+    outcome = drop(dealt, near=False)
+    assert [text for split, _, text in outcome.documents if split == "val"] == exam
+    assert outcome.texts["b"] == quote and ("a", "copy", "exam") in outcome.reasons
+    outcome = drop(book(1, rest + quote) + records(exam, "val", "exam", "val"))
+    assert outcome.texts["1/0"] == rest
+    assert outcome.reasons == [("1", "overlaps_held_out_entry", "exam")]
+
+
+def test_threads_and_batch_sizes_change_nothing(drop, monkeypatch):
+    stories = [paragraphs(seed, 12) for seed in range(12)]
+
+    def cuts():
+        tales = book(1, *stories[:8], splits=["train", "val"])
+        more = book(2, "".join(stories[6:]) + stories[0][:1000])
+        return drop(
+            tales + more + records([edited(stories[3], n) for n in (70, 80)]), near=True
+        ).cuts
+
+    expected = cuts()
+    monkeypatch.setenv("GUTENBPE_THREADS", "3")
+    monkeypatch.setattr(search, "BATCH_BYTES", 40_000)
+    monkeypatch.setattr(search, "BYTES_PER_BUCKET", 7000)
+    monkeypatch.setattr(buckets, "_ROWS_HELD", 100)
+    assert cuts() == expected != []
 
 
 def test_a_split_that_would_be_left_empty_is_an_error(drop):
     with pytest.raises(GutenbpeError, match=r"nothing in val, .* from b, .*duplicates to keep"):
-        drop(files(a=prose(1, 500)) + files("val", b=prose(1, 400)))
-    assert drop([]).documents == drop(files(a="")).documents == []
+        drop(files(a=prose(1, 500)) + files("val", b=prose(1, 500)))
+    assert drop([]).documents == drop(files(a=""), near=True).documents == []
+
+
+def test_the_reports_overlap_has_no_run_that_crosses_between_documents(tmp_path):
+    short = "<|endoftext|>".join(prose(seed, 3) for seed in range(50)).encode()
+    (tmp_path / "train.txt").write_bytes(short)
+    assert overlap_shares(tmp_path / "train.txt", {"val": short}) == {"val": 0}

@@ -92,6 +92,14 @@ def test_chinese_and_japanese_join_with_no_space(text):
         ("late—", "very", "late—very"),
         ("late --", "very", "late -- very"),
         ("Ein-", "und", "Ein- und"),
+        ("drei-", "bis vierfach", "drei- bis vierfach"),
+        ("pré-", "et postnatal", "pré- et postnatal"),
+        ("теле-", "и радио", "теле- и радио"),
+        ("middle-", "to late-season", "middle- to late-season"),
+        ("first-", "as well as second-hand", "first- as well as second-hand"),
+        ("lean-", "to", "lean-to"),
+        ("face-", "to-face", "face-to-face"),
+        ("unheard-", "of", "unheard-of"),
     ],
 )
 def test_a_dash_at_the_end_of_a_line_is_spaced_alike_on_both_sides(end, start, joined):

@@ -1,19 +1,25 @@
 """`curate.duplicates: drop` in a workspace, on real second editions and stories."""
 
 import json
+import os
 import re
 import shutil
 import textwrap
+import unicodedata
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
+import pyarrow
 import pytest
 
 from gutenbpe import GutenbpeError
 from gutenbpe.audit.trace import trace_position
-from gutenbpe.corpus.splits.index import read_index
+from gutenbpe.common.files import write_bytes, write_json
+from gutenbpe.corpus.splits.index import read_documents, read_index
 from gutenbpe.workspace.paths import SPLITS
 from support.corpora import made_up_text, records_workspace
+from support.prose import paragraphs
 from support.workspaces import build, new_workspace, set_params
 
 DROP = {"duplicates": "drop"}
@@ -62,30 +68,20 @@ def test_one_of_two_real_editions_stays(mirror, tmp_path, cli, monkeypatch, eboo
 
 
 @pytest.mark.slow
-def test_stories_and_quotations_from_holmes(mirror, holmes_text, tmp_path, cli, monkeypatch):
+def test_holmes_gives_way_to_a_users_anthology(mirror, holmes_text, tmp_path, cli, monkeypatch):
     ws = with_books(tmp_path, {1661: mirror / "cache/epub/1661/pg1661.txt"}, cli, monkeypatch)
     paragraphs = [" ".join(paragraph.split()) for paragraph in holmes_text.split("\n\n")]
     story = "".join(f"{textwrap.fill(text, 45)}\n\n" for text in paragraphs[900:1000])
-    own = [textwrap.fill(made_up_text(seed, 150), 60) + "\n" for seed in range(40)]
-    quotes = [text[:150] for text in paragraphs[30:-60] if len(text) > 400][::10][:38]
-    (ws.root / "texts").mkdir()
-    (ws.root / "texts/story.txt").write_text(story.replace("“", '"').replace("colour", "color"))
-    (ws.root / "texts/anthology.txt").write_text(own[0] + story + own[1])
-    for number, quote in enumerate(quotes):
-        (ws.root / f"texts/{number}.txt").write_text(f"{own[number + 2]}{quote}\n{number} ends\n")
-    set_params(ws, {"files": [{"path": "texts"}], "sweep.vocab_sizes": [300]})
-    stages = ("download", "strip", "files", "curate", "split", "train", "encode", "report")
+    anthology = made_up_text(0) + story.replace("“", '"').replace("colour", "color")
+    (ws.root / "anthology.txt").write_text(anthology)
+    set_params(ws, {"files": [{"path": "anthology.txt"}], "sweep.vocab_sizes": [300]})
+    stages = ("download", "strip", "files", "curate", "split", "train", "encode")
     build(ws, *stages, mirror=tmp_path / "mirror")
 
-    sizes, cuts = bytes_by_source(ws), cuts_of(ws)
-    assert "texts/story.txt" not in sizes
-    assert sizes["texts/anthology.txt"] == pytest.approx(len((own[0] + own[1]).encode()), abs=50)
-    assert {cut["kept"]["source"] for cut in cuts if cut["kept"]} == {"1661"}
-    assert max(json.loads(ws.report.read_bytes())["overlap"].values()) < 0.001
-
+    assert bytes_by_source(ws)["anthology.txt"] == len(anthology.encode())
+    cut = sum(cut["bytes"] for cut in cuts_of(ws) if cut["kept"]["source"] == "anthology.txt")
+    assert cut == pytest.approx(len(story.encode()), rel=0.05)
     # The last tokens of a document come after every cut in it.
-    was_cut = {(cut["source"], cut["name"]) for cut in cuts if cut["reason"] == "overlaps_train"}
-    assert {bool(name) for _, name in was_cut} == {True, False}
     for split in SPLITS:
         ends = [*np.load(ws.offsets(split))[1:], len(np.load(ws.tokens(split)))]
         for end in ends:
@@ -93,6 +89,105 @@ def test_stories_and_quotations_from_holmes(mirror, holmes_text, tmp_path, cli, 
             place = next(place for place in places if place.text.strip().isalnum())
             line = (ws.root / place.file).read_text("utf-8-sig").split("\n")[place.line - 1]
             assert (place.text + place.after).strip() in line
+
+
+def documents_of(ws):
+    return {
+        split: [
+            (text if isinstance(text, bytes) else b"".join(text)).decode()
+            for text in read_documents(ws.split_text(split), ws.split_index(split))
+        ]
+        for split in SPLITS
+    }
+
+
+def all_text(ws):
+    return [text for texts in documents_of(ws).values() for text in texts]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("folder", "ebook", "words"),
+    [
+        ("gutenberg-curation", 4367, ["Pemberton then said, rather snappishly"]),
+        ("gutenberg-curation", 3361, ["of the Cardinal de Retz will both"]),
+        ("inputs/reported/suspended-hyphen/mirror", 90001, ["middle- to late-season", "well-lit"]),
+    ],
+)
+def test_a_books_own_words_reach_a_split(mirror, tmp_path, cli, monkeypatch, folder, ebook, words):
+    monkeypatch.setenv("GUTENBERG_MIRROR", str(mirror.parent / folder))
+    ws = new_workspace(tmp_path, sample=False)
+    cli(ws, "add", ebook)
+    if ebook == 90001:  # One paragraph cannot fill three splits.
+        (tmp_path / "more.txt").write_text(paragraphs(0, 300))
+        set_params(ws, {"files": [{"path": "more.txt"}]})
+    build(ws, "download", "strip", "files", "curate", "split", mirror=mirror.parent / folder)
+    assert all(each in " ".join(" ".join(all_text(ws)).split()) for each in words)
+
+
+def test_of_two_editions_the_free_one_stays(tmp_path):
+    ws = records_workspace(tmp_path, map(made_up_text, range(30)), curate=DROP)
+    set_params(ws, {"split.heading": r"^# (\w+)$"})
+    play = "".join(f"# {act}\n{paragraphs(act, 9)}" for act in range(5))
+    for ebook, text in {1: f"{play}# Notes\n{paragraphs(9, 2)}", 2: play}.items():
+        write_bytes(ws.clean(ebook), text.encode())
+        write_json(ws.record(ebook), {"copyrighted": ebook == 1})
+    build(ws, "files", "curate", "split")
+    assert bytes_by_source(ws)["2"] == len(play)
+    assert {(cut["source"], cut["kept"]["source"]) for cut in cuts_of(ws)} == {("1", "2")}
+
+
+@pytest.mark.parametrize(
+    ("case", "duplicates"),
+    [("dedup-symbols", "drop"), ("dedup-preamble", "drop"), ("dedup-preamble", "near")],
+)
+def test_records_that_differ_stay_whole(mirror, tmp_path, case, duplicates):
+    lines = (mirror.parent / f"inputs/reported/{case}/train.jsonl").read_bytes().splitlines()
+    texts = [json.loads(line)["text"] for line in lines] + [*map(made_up_text, range(30))]
+    ws = records_workspace(tmp_path, texts, curate={"duplicates": duplicates})
+    build(ws, "files", "curate", "split")
+    assert sorted(all_text(ws)) == sorted(texts)
+
+
+@pytest.mark.parametrize(("normalizer", "count"), [("nfc", 1), ("none", 2)])
+def test_two_spellings_with_the_same_ids_are_copies(mirror, tmp_path, normalizer, count):
+    case = shutil.copytree(mirror.parent / "inputs/reported/dedup-nfd", tmp_path / "case")
+    entries = [{"path": f"case/{split}.jsonl", "split": split} for split in ("train", "val")]
+    entries.append({"path": "corpus.jsonl"})
+    ws = records_workspace(tmp_path, map(made_up_text, range(30)), files=entries, curate=DROP)
+    set_params(ws, {"train.normalizer": normalizer})
+    build(ws, "files", "curate", "split")
+    composed = [unicodedata.normalize("NFC", text) for text in all_text(ws)]
+    assert composed.count(json.loads((case / "case.json").read_bytes())["once"]) == count
+
+
+@pytest.mark.parametrize(
+    ("folder", "pattern"),
+    [(Path(os.__file__).parent, "encodings/*.py"), (Path(pyarrow.get_include()), "arrow/util/*.h")],
+    ids=["python", "arrow"],
+)
+def test_source_files_stay_whole_and_in_their_splits(tmp_path, folder, pattern):
+    ws = records_workspace(tmp_path, [], files=[{"path": "code"}])
+    for file in folder.glob(pattern):
+        write_bytes(tmp_path / "code" / file.name, file.read_bytes())
+    build(ws, "files", "curate", "split")
+    before = documents_of(ws)
+    set_params(ws, {"curate": DROP})
+    build(ws, "curate", "split")
+    assert documents_of(ws) == before and len(before["val"]) > 10
+
+
+def test_a_long_file_loses_no_passage_unless_it_goes_whole(tmp_path):
+    table = paragraphs(0, 9) * 40
+    texts = {"a.py": table, "b.py": table.replace("\n", "\r\n"), "c.py": f"{table}The end."}
+    entries = [{"path": name} for name in texts]
+    ws = records_workspace(tmp_path, [], files=entries, curate=DROP)
+    for name, text in texts.items():
+        write_bytes(tmp_path / name, text.encode())
+    build(ws, "files", "curate", "split")
+    assert bytes_by_source(ws) == {name: len(texts[name]) for name in ("a.py", "c.py")}
+    (cut,) = cuts_of(ws)
+    assert {split for split, _, _ in cut["kept"]["spans"]} == set(SPLITS)
 
 
 def test_an_entry_in_val_stays_put_and_the_record_goes_when_curation_does(tmp_path):

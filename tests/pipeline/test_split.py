@@ -8,9 +8,11 @@ from hypothesis import strategies as st
 
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import sha256_file
+from gutenbpe.corpus.document import Document
+from gutenbpe.corpus.splits.dealing import Dealer
 from gutenbpe.corpus.splits.index import read_documents, read_index
 from gutenbpe.corpus.splits.passages import cut_passages
-from gutenbpe.corpus.splits.rules import Fractions
+from gutenbpe.corpus.splits.rules import Fractions, Names
 from gutenbpe.workspace.paths import SPLITS
 from support.workspaces import build, holmes_workspace, set_params
 
@@ -200,6 +202,34 @@ def test_files_go_by_name_or_else_to_train(ws):
     assert places(ws) == expected
 
 
+def test_only_a_plain_text_file_is_cut_at_separators(ws):
+    (ws.root / "src").mkdir()
+    code = 'END = "<|endoftext|>"\n'
+    (ws.root / "src/tokens.py").write_text(code)
+    (ws.root / "src/tales.txt").write_text("one<|endoftext|>\n<|endoftext|>two")
+    (ws.root / "held.txt").write_text("held")
+    set_params(ws, {"files": [{"path": "src"}, {"path": "held.txt"}]})
+    by_name(ws, ["src"], ["held.txt"], [])
+    assert [text for _, _, text in documents(ws)] == ["one", "two", code, "held"]
+    totals = json.loads(ws.ledger.read_text().splitlines()[0])
+    assert totals["bytes_dropped"] == {"separator": 26, "empty": 1}
+
+
+@pytest.mark.parametrize(
+    ("rule", "entry", "expected"),
+    [
+        (Fractions({"train": 1.0}, 0), None, "test"),
+        (Fractions({"train": 1.0}, 0), "val", "val"),
+        (Names({"train": ["set"]}), None, "test"),
+        (Names({"train": ["set/test.txt"]}), None, "train"),
+    ],
+)
+def test_a_documents_own_split_gives_way_only_to_the_users_word(tmp_path, rule, entry, expected):
+    own = [Document("set/test.txt", [b"a line\n" * 20_000], row=n, split="test") for n in (None, 1)]
+    dealt = Dealer(rule, books=0, keep_whole=False).deal_files(own, "set", tmp_path, "auto", entry)
+    assert [split for split, _ in dealt] == [expected] * 2
+
+
 def test_a_file_that_changes_after_it_was_hashed_is_refused(ws):
     write_records(ws.root / "rows.jsonl", map(str, range(100)))
     set_params(ws, {"files": [{"path": "rows.jsonl", "field": "body"}]})
@@ -210,10 +240,6 @@ def test_a_file_that_changes_after_it_was_hashed_is_refused(ws):
     assert list(ws.splits_dir.glob("*")) == []
 
 
-def test_a_book_that_loses_much_above_its_first_heading_gets_a_warning(ws, capsys):
-    add_book(ws, 1, range(20))
-    documents(ws)
-    assert not capsys.readouterr().err
-    ws.clean(2).write_text("Chapters that the expression misses.\n" * 10 + "# Index\nFerry, 3.\n")
-    documents(ws)
-    assert "in no split, and that is 95% of ebook 2;" in capsys.readouterr().err
+def test_a_lone_book_of_three_sections_fills_every_split(ws):
+    add_book(ws, 1, "ABC")
+    assert sorted(places(ws).values()) == sorted(SPLITS)

@@ -100,6 +100,8 @@ class Document:
     """The section's name. Empty for the user's text."""
     split: str | None = None
     """The split that its source gives it, as a data set's `test` files do. None if it has none."""
+    continues: bool = False
+    """Whether it is a passage that follows on from the document before it."""
 
     @property
     def is_record(self) -> bool:
@@ -117,4 +119,10 @@ class Document:
     def part(self, start: Position, text: bytes, name: str = "") -> "Document":
         """The stretch of this document that begins at `start`, and is `text`."""
         source_map = self.source_map.between(start, start.after(text))
-        return replace(self, blocks=[text], source_map=source_map, name=name or self.name)
+        return replace(
+            self,
+            blocks=[text],
+            source_map=source_map,
+            name=name or self.name,
+            continues=start != Position(),
+        )

@@ -6,7 +6,7 @@ past it, and only its runs that pass are kept. It is enough to try every eighth:
 shared passage of 55 letters, and misses at most 7 at either end of it.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from gutenbpe import _native as native
 from gutenbpe.corpus.file_parts import FileParts
-from gutenbpe.corpus.spans import Spans, as_spans, in_blocks, in_file, merged
+from gutenbpe.corpus.spans import Spans, in_blocks, merged
 from gutenbpe.parallel.ordered import ordered_map
 from gutenbpe.parallel.reading import FileSpan
 
@@ -59,13 +59,6 @@ def empty_filter(runs: int) -> Hashes:
     return np.zeros(min(runs * _BITS_PER_RUN // 8, _MOST_FILTER_BYTES) // 8 + 1, dtype=np.uint64)
 
 
-def filter_of(blocks: Sequence[Block]) -> Hashes:
-    bloom = empty_filter(sum(len(block.text) for block in blocks))
-    for _ in ordered_map(lambda block: native.add_runs(block.letters(), bloom), blocks):
-        pass
-    return bloom
-
-
 def hashes_passing(blocks: Iterable[Block], bloom: Hashes, stride: int) -> Hashes:
     """Of the text's runs at every `stride` letters: all that the filter holds, and a few more."""
     return _distinct(_each_block(partial(_hashes_passing, bloom, stride), blocks))
@@ -82,39 +75,11 @@ class RunSet:
 
     def covered(self, letters: bytes) -> Spans:
         """The letters that lie in one of the runs."""
-        starts = self._find(letters)[1].astype(np.int64)
-        return merged(np.column_stack([starts, starts + RUN_LETTERS]))
-
-    def hashes_in(self, blocks: Iterable[Block]) -> Hashes:
-        return _distinct(_each_block(self._hashes_in_block, blocks))
-
-    def spans_in(self, blocks: Sequence[Block]) -> Spans:
-        """The bytes of a text from the first letter of each passage found to its last."""
-        found = _each_block(self._covered_in_block, blocks)
-        letters = merged(np.concatenate([as_spans([]), *found]))
-        ends = as_spans(letters - [0, 1]).ravel()
-        firsts = np.searchsorted(ends, [block.letters_before for block in blocks[1:]])
-        wanted = zip(blocks, np.split(ends, firsts), strict=False)
-        places = ordered_map(
-            _place_letters,
-            [(block, numbers) for block, numbers in wanted if len(numbers)],
-            size=lambda item: len(item[0].text),
-            may_use_cluster=True,
-        )
-        return as_spans(np.concatenate([ends[:0], *places]).reshape(-1, 2) + np.array([0, 1]))
-
-    def _find(self, letters: bytes) -> tuple[Hashes, Hashes]:
         hashes, starts = _passing(letters, 1, self._bloom)
         order = np.argsort(hashes)  # a sorted search stays in cache
         places = np.searchsorted(self._hashes, hashes[order]).clip(max=len(self._hashes) - 1)
-        members = np.sort(order[self._hashes[places] == hashes[order]])
-        return hashes[members], starts[members]
-
-    def _hashes_in_block(self, block: Block) -> Hashes:
-        return _sorted_set([self._find(block.letters())[0]])
-
-    def _covered_in_block(self, block: Block) -> Spans:
-        return self.covered(block.letters()) + block.letters_before
+        found = starts[order[self._hashes[places] == hashes[order]]].astype(np.int64)
+        return merged(np.column_stack([found, found + RUN_LETTERS]))
 
 
 def _each_block(work: Callable[[Block], Result], blocks: Iterable[Block]) -> Iterator[Result]:
@@ -124,14 +89,6 @@ def _each_block(work: Callable[[Block], Result], blocks: Iterable[Block]) -> Ite
 def _measure(text: FileParts) -> tuple[int, bytes]:
     letters = native.keep_letters(text.read())
     return len(letters), letters[: RUN_LETTERS - 1]
-
-
-def _place_letters(item: tuple[Block, NDArray[np.int64]]) -> NDArray[np.int64]:
-    """Where in the file these letters of the whole text are."""
-    block, numbers = item
-    in_block = (numbers - block.letters_before).astype(np.uint64)
-    offsets = np.frombuffer(native.place_letters(block.text.read(), in_block), dtype=np.int64)
-    return in_file(block.text.parts, offsets)
 
 
 def _passing(letters: bytes, stride: int, bloom: Hashes) -> tuple[Hashes, Hashes]:

@@ -46,7 +46,8 @@ def _as_recorded(ws: Workspace, ebook: int, group: str | None, split: SplitParam
     body = FileSpan.of(ws.clean(ebook))
     starts = recorded_starts(record, len(body)) if split.heading_of(ebook) == "auto" else {}
     group = group or language_code(record.get("language"))
-    outline = Outline(ebook, group, len(body), list(starts.items()))
+    sections, copyrighted = list(starts.items()), bool(record.get("copyrighted"))
+    outline = Outline(ebook, group, len(body), sections, copyrighted=copyrighted)
     return _Book(body, outline, record.get("output_sha256"))
 
 

@@ -88,7 +88,7 @@ STAGES = {
         outs=[W.curated_dir],
     ),
     "split": Stage(
-        params=["curate", "split", "files"],
+        params=["curate", "split", "files", "train.normalizer"],
         ignores=_FOR_THE_CARD,
         deps=[W.clean_dir, W.curated_dir, W.files_dir],
         outs=[W.splits_dir, f"{W.baselines_dir}/{PLACEHOLDER}"],
@@ -168,6 +168,7 @@ CONTENTS: dict[str, Callable[[W, Params], list[Path]]] = {
     W.curated_dir: lambda ws, _: [ws.outlines, ws.curation],
     W.splits_dir: lambda ws, params: [
         *(at(s) for s in SPLITS for at in (ws.split_text, ws.split_index, ws.split_groups)),
+        ws.ledger,
         *([ws.duplicates] if params.curate.duplicates != "keep" else []),
         *([ws.dealt_by_path] if params.files else []),
     ],

@@ -1,21 +1,23 @@
 """The split stage: bodies and the user's files become train, val and test."""
 
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+import sys
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from functools import partial
 from operator import attrgetter
+from pathlib import Path
 
-from gutenbpe.common.errors import GutenbpeError, warn
-from gutenbpe.common.files import atomic_write, read_bytes, write_json
+from gutenbpe.common.errors import GutenbpeError
+from gutenbpe.common.files import read_bytes, write_json
 from gutenbpe.common.progress import progress
 from gutenbpe.corpus.curate.cutting import cut_sections
 from gutenbpe.corpus.curate.outline import Outline, read_outlines
 from gutenbpe.corpus.document import Document
-from gutenbpe.corpus.sections.find import MUCH_FRONT_MATTER
-from gutenbpe.corpus.splits.dealing import Dealer, Dealt, some
+from gutenbpe.corpus.splits.dealing import Dealer, Dealt
 from gutenbpe.corpus.splits.index import write_split
 from gutenbpe.corpus.splits.rules import Fractions, Names
+from gutenbpe.corpus.splits.verify import verify_ledger
 from gutenbpe.parallel.ordered import ordered_map
 from gutenbpe.stages import files
 from gutenbpe.workspace.params import Params, SplitParams
@@ -31,23 +33,14 @@ def run(ws: Workspace, params: Params, replay: Iterable[str] = ()) -> None:
             "or list your own under `files` in params.yaml"
         )
     rule = _rule(params.split, replay)
-    with ExitStack() as stack:
-        writers = {
-            split: stack.enter_context(
-                write_split(ws.split_text(split), ws.split_index(split), edited=params.curate.is_on)
-            )
-            for split in SPLITS
-        }
-        dealt = _documents(ws, params, len(ebooks), rule)
-        if params.curate.duplicates != "keep":
-            dealt = stack.enter_context(_without_duplicates(ws, params, dealt))
-        advance = stack.enter_context(progress("split", unit=" documents"))
-        for split, document in dealt:
-            writers[split].add(document)
-            advance(1)
-        _check_filled({split: writer.documents for split, writer in writers.items()}, params, rule)
-    if params.curate.duplicates == "keep":
-        ws.duplicates.unlink(missing_ok=True)
+    dealer = Dealer(rule, books=len(ebooks), keep_whole=params.split.by == "book")
+    scratch = ws.duplicates_scratch
+    shutil.rmtree(scratch, ignore_errors=True)  # a killed run leaves it
+    scratch.mkdir(parents=True)
+    try:
+        _write_splits(ws, params, dealer, scratch)
+    finally:
+        shutil.rmtree(scratch)
     if params.files:
         drawn = rule.by_path if isinstance(rule, Fractions) else ()
         digits = "".join(str(SPLITS.index(split)) for split in drawn)
@@ -57,21 +50,41 @@ def run(ws: Workspace, params: Params, replay: Iterable[str] = ()) -> None:
     hold_open(ws.baselines_dir)
 
 
-@contextmanager
-def _without_duplicates(ws: Workspace, params: Params, dealt: Dealt) -> Iterator[Dealt]:
-    from gutenbpe.corpus.curate.duplicates.drop import drop_duplicates
+def _write_splits(ws: Workspace, params: Params, dealer: Dealer, scratch: Path) -> None:
+    """Write the splits and the ledger, and then check each against the other."""
+    dealt, drops_copies = _documents(ws, params, dealer), params.curate.duplicates != "keep"
+    record, dropped = scratch / "record", scratch / "dropped"
+    if drops_copies:
+        from gutenbpe.corpus.curate.duplicates.drop import Rules, drop_duplicates
 
-    def is_fixed(document: Document) -> bool:
-        return document.split in ("val", "test")
-
-    scratch = ws.duplicates_scratch
-    shutil.rmtree(scratch, ignore_errors=True)  # a killed run leaves it
-    scratch.mkdir()
-    try:
-        with atomic_write(ws.duplicates) as record:
-            yield drop_duplicates(dealt, is_fixed, scratch, record)
-    finally:
-        shutil.rmtree(scratch)
+        rules = Rules(
+            near=params.curate.duplicates == "near",
+            nfc=params.train.normalizer == "nfc",
+            copyrighted=[book.ebook for book in read_outlines(ws.outlines) if book.copyrighted],
+        )
+        dealt = drop_duplicates(dealt, rules, scratch, record, dropped)
+    paths = {split: (ws.split_text(split), ws.split_index(split)) for split in SPLITS}
+    with ExitStack() as stack:
+        writers = {
+            split: stack.enter_context(write_split(*paths[split], edited=params.curate.is_on))
+            for split in SPLITS
+        }
+        advance = stack.enter_context(progress("split", unit=" documents"))
+        for split, document in dealt:
+            writers[split].add(document)
+            advance(1)
+        _check_filled(
+            {split: each.documents for split, each in writers.items()}, params, dealer.rule
+        )
+    if drops_copies:
+        record.replace(ws.duplicates)
+    else:
+        ws.duplicates.unlink(missing_ok=True)
+    kept = {split: sum(run.bytes for run in writer.runs) for split, writer in writers.items()}
+    summary = dealer.ledger.write(ws.ledger, kept, ws.duplicates if drops_copies else None)
+    verify_ledger(ws.ledger, paths, dealer.ledger.sizes, dropped)
+    for line in summary:
+        print(line, file=sys.stderr)
 
 
 def _rule(split: SplitParams, replay: Iterable[str]) -> Names | Fractions:
@@ -80,27 +93,25 @@ def _rule(split: SplitParams, replay: Iterable[str]) -> Names | Fractions:
     return Fractions(split.shares, split.seed, replay)
 
 
-def _documents(ws: Workspace, params: Params, books: int, rule: Names | Fractions) -> Dealt:
-    dealer = Dealer(rule, books=books, keep_whole=params.split.by == "book")
-    readers = files.readers(ws, params)
-    shortened = []
+def _documents(ws: Workspace, params: Params, dealer: Dealer) -> Dealt:
+    readers, ledger = files.readers(ws, params), dealer.ledger
+    is_lone = len(ws.clean_ebooks()) == 1 and not params.files
     cut = partial(_sections, ws, params.split)
-    for sections, above in ordered_map(cut, read_outlines(ws.outlines), size=attrgetter("size")):
-        if above > MUCH_FRONT_MATTER:
-            shortened.append(f"{above:.0%} of ebook {sections[0].source}")
-        yield from dealer.deal_book(sections)
-    if shortened:
-        warn(
-            f"text above the first heading is in no split, and that is {some(shortened)}; "
-            "split.headings can give a book an expression of its own"
-        )
+    for sections, dropped in ordered_map(cut, read_outlines(ws.outlines), size=attrgetter("size")):
+        ebook = sections[0].source
+        ledger.sizes[ebook] += ws.clean(int(ebook)).stat().st_size
+        for reason, count in dropped.items():
+            ledger.drop(reason, ebook, count)
+        yield from dealer.deal_book(sections, is_only_source=is_lone)
     for position, entry in enumerate(params.files):
-        documents = files.read_checked(ws, entry, position, readers[position])
+        documents = ledger.counted(files.read_checked(ws, entry, position, readers[position]))
         yield from dealer.deal_files(documents, entry.path, ws.root, entry.kind, entry.split)
     dealer.check_names()
 
 
-def _sections(ws: Workspace, split: SplitParams, outline: Outline) -> tuple[list[Document], float]:
+def _sections(
+    ws: Workspace, split: SplitParams, outline: Outline
+) -> tuple[list[Document], dict[str, int]]:
     if split.by == "name":
         _refuse_repeated_names(outline, split)
     body = read_bytes(path := ws.clean(outline.ebook))

@@ -49,7 +49,6 @@ class Workspace:
     store_dir = _At(".gutenbpe/store")
     hashes_dir = _At(".gutenbpe/hashes")
     results_dir = _At(".gutenbpe/results")
-    intact = _At(".gutenbpe/intact")
     run_log = _At(".gutenbpe/runs.jsonl")
     unreachable = _At(".gutenbpe/unreachable")
 
@@ -63,6 +62,7 @@ class Workspace:
     outlines = _At("data/curated/books.jsonl")
     curation = _At("data/curated/summary.json")
     splits_dir = _At("data/splits")
+    ledger = _At("data/splits/ledger.jsonl")
     dealt_by_path = _At("data/splits/by-path.json")
     duplicates = _At("data/splits/duplicates.jsonl")
     duplicates_scratch = _At("data/splits/.duplicates.partial")

@@ -10,21 +10,30 @@ from gutenbpe.corpus.splits.rules import numbered
 _STRIDE = 4096
 
 
-def cut_sections(body: bytes, outline: Outline) -> tuple[list[Document], float]:
-    """The sections with the marks applied, and the share of the body that is above them."""
+def cut_sections(body: bytes, outline: Outline) -> tuple[list[Document], dict[str, int]]:
+    """The sections with the marks applied, and the bytes that they lack for each reason."""
     names, lines = zip(*outline.sections, strict=True)
     if outline.has_marks:
-        from gutenbpe.corpus.curate.edits import curated  # numpy takes longer than a small run
+        from gutenbpe.corpus.curate import edits  # numpy takes longer than a small run
 
-        parts = curated(body, outline).parts(lines)
+        plain = edits.without_markup(body, outline)
+        joined = edits.unwrapped(plain, outline)
+        parts = joined.parts(lines)
+        dropped = {
+            "front_matter": int(joined.starts[lines[0] - 1]),
+            "markup": len(body) - len(plain.text),
+            "unwrapping": len(plain.text) - len(joined.text),
+        }
     else:
-        bounds = pairwise([*_offsets(body, lines), len(body)])
+        starts = list(_offsets(body, lines))
+        bounds = pairwise([*starts, len(body)])
         parts = ((body[a:b], SourceMap(line)) for (a, b), line in zip(bounds, lines, strict=True))
+        dropped = {"front_matter": starts[0]}
     sections = [
         Document(str(outline.ebook), [text], outline.group, source_map=source_map, name=name)
         for (text, source_map), name in zip(parts, numbered(names), strict=True)
     ]
-    return sections, next(_offsets(body, lines)) / len(body)
+    return sections, dropped
 
 
 def _offsets(text: bytes, lines: Iterable[int]) -> Iterator[int]:

@@ -23,10 +23,24 @@ from gutenbpe.corpus.document import LINE_BREAK, SEAM_GOES_ON, Document, SourceM
 _GONE = 0xFF
 """UTF-8 has no such byte."""
 _ENDS_A_DASH = np.isin(np.arange(256), [dash.encode()[-1] for dash in "-—"])
-# A hyphen or dash that touches the word before it touches the next too, except in "Ein- und".
+# A suspended hyphen waits for the end of a later word, as in "Ein- und Ausgang". These words join
+# the two, and never end a compound themselves.
+_CONJUNCTIONS = (
+    "and|or|nor|&|and/or|versus|vs\\.|than|und|oder|bis|bzw\\.|sowie|als|wie|noch|en|tot|och|og|eller"
+    "|till|til|samt|eða|ja|tai|sekä|että|eikä|või|ning|és|vagy|et|ou|lub|oraz|albo|nebo|ili|ali"
+    "|и|или|либо|та|або|чи|і|και|ή"
+)
+# These can end one, as in "lean-to" and "vas-y", so they count only before a hyphenated word.
+_DOUBTFUL = "to|through|into|but|as|rather|of|y|e|o|u|a|à|i|ni"
+_SUSPENDED = (
+    rf"\s*(?:(?:{_CONJUNCTIONS})\s"
+    rf"|(?:{_DOUBTFUL})\s+(?:(?:an?|the|not|than|well\s+as)\s+)?[^\s.,;:-]+-[^-])"
+)
+# A hyphen or dash that touches the word before it touches the next too, unless it is suspended.
 _CLOSES_UP = re.compile(
-    rb"(?:(?<=[^\s-]--)|(?<=\S\xe2\x80\x94)"
-    rb"|(?<=[A-Za-z0-9\x80-\xff]-)(?!\s*(?:and|or|und|oder|en|ja|tai|och|og|eller|\xc3\xa9s)\s))"
+    rb"(?:(?<=[^\s-]--)|(?<=\S\xe2\x80\x94)|(?<=[A-Za-z0-9\x80-\xff]-)(?!%b))"
+    % _SUSPENDED.encode(),
+    re.IGNORECASE,
 )
 
 
@@ -87,11 +101,15 @@ class Edited(NamedTuple):
             yield self.text[start:end], SourceMap(first, own)
 
 
-def curated(body: bytes, outline: Outline) -> Edited:
+def without_markup(body: bytes, outline: Outline) -> Edited:
     cuts = np.array([cut[:2] for cut in outline.cuts], np.int64).reshape(-1, 2)
     underscores = np.cumsum(outline.underscores, dtype=np.int64)
     starts, ends = np.append(cuts[:, 0], underscores), np.append(cuts[:, 1], underscores + 1)
-    edited = Edited(body, line_starts(body)).without(starts, ends)
+    return Edited(body, line_starts(body)).without(starts, ends)
+
+
+def unwrapped(edited: Edited, outline: Outline) -> Edited:
+    """The text must be `without_markup`, since the outline counts the lines that are then left."""
     if not outline.joins:
         return edited
     return edited.joined(np.flatnonzero(np.unpackbits(as_array(outline.joins))))

@@ -36,6 +36,7 @@ class Outline:
     """Those round italics, each by its distance from the one before."""
     joins: bytes = b""
     """A bit for each line that the cuts leave, which is set if the next one is joined to it."""
+    copyrighted: bool = False
 
     @property
     def has_marks(self) -> bool:
@@ -46,6 +47,7 @@ class Outline:
             "cuts": [cut._asdict() for cut in self.cuts],
             "underscores": self.underscores,
             "joins": b64encode(self.joins).decode(),
+            "copyrighted": self.copyrighted,
         }
         facts = {key: getattr(self, key) for key in ("ebook", "group", "size", "sections")}
         facts |= {key: value for key, value in marks.items() if value}
@@ -62,6 +64,7 @@ class Outline:
             [Cut(**cut) for cut in stored.get("cuts", ())],
             stored.get("underscores", ()),
             b64decode(stored.get("joins", "")),
+            bool(stored.get("copyrighted")),
         )
 
 

@@ -6,10 +6,12 @@ from pathlib import Path
 
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.corpus.document import Document
+from gutenbpe.corpus.splits.index import SEPARATOR
+from gutenbpe.corpus.splits.ledger import Ledger
 from gutenbpe.corpus.splits.passages import cut_passages
 from gutenbpe.corpus.splits.rules import Fractions, Names
 from gutenbpe.corpus.splits.stories import Stories
-from gutenbpe.userfiles.options import OLD_KIND
+from gutenbpe.userfiles.kinds import suffix_of
 
 # A text file past these sizes is cut into passages. Source files, in a folder, should stay whole.
 LONG_FILE_BYTES = 64 << 10
@@ -17,6 +19,8 @@ LONG_FILE_IN_FOLDER_BYTES = 4 << 20
 MAX_PASSAGE_BYTES = 1 << 20
 PASSAGES_PER_DEAL = 20
 MOST_LISTED = 40
+_STORY_SUFFIXES = ("", ".txt", ".text", ".raw", ".train", ".valid", ".val", ".dev", ".test")
+"""Of the files in which <|endoftext|> parts documents. In code or Markdown it is only mentioned."""
 
 Dealt = Iterator[tuple[str, Document]]
 """Each document, after the name of its split."""
@@ -26,12 +30,15 @@ class Dealer:
     def __init__(self, rule: Names | Fractions, *, books: int, keep_whole: bool) -> None:
         """With `keep_whole`, fractions put all of a book or a text file in one split."""
         self.rule = rule
+        self.ledger = Ledger()
+        """It is told of the text that goes to no split."""
         self._books = books
         self._keep_whole = keep_whole
         self._found: list[str] = []
         self._left_out: list[str] = []
 
-    def deal_book(self, sections: Sequence[Document]) -> Dealt:
+    def deal_book(self, sections: Sequence[Document], *, is_only_source: bool) -> Dealt:
+        """A book that is the corpus's only source fills every split, if it has the sections."""
         ebook, names = sections[0].source, [section.name for section in sections]
         key = f"ebook {ebook}".encode()
         splits: Sequence[str | None]
@@ -39,6 +46,8 @@ class Dealer:
             splits = self.rule.of_sections(ebook, names, alone=self._books == 1)
         elif self._keep_whole:
             splits = self.rule.deal(key) * len(names)
+        elif is_only_source:
+            splits = self.rule.filled(self.rule.deal(key, len(names)))
         else:
             splits = self.rule.deal(key, len(names))
         for split, section in zip(splits, sections, strict=True):
@@ -47,6 +56,8 @@ class Dealer:
                 self._found.append(label)
             if split is None:
                 self._left_out.append(label)
+                size = sum(map(len, section.blocks))
+                self.ledger.drop("unnamed_section", ebook, size, section.name)
             else:
                 yield split, section
 
@@ -71,10 +82,7 @@ class Dealer:
                 document.split = split
             if document.is_record:
                 yield self._split_of(document, path, b"".join(document.blocks)), document
-            elif kind == OLD_KIND:  # It went by the size on disk, compressed or not.
-                size = (root / document.source).stat().st_size
-                yield from self._deal_text(document, path, document.source, size, long)
-            elif kind == "text":
+            elif kind == "text" or suffix_of(document.source) not in _STORY_SUFFIXES:
                 yield from self._deal_text(document, path, document.source, _size(document), long)
             else:
                 yield from self._deal_stories(Stories(document), path, long)
@@ -89,14 +97,17 @@ class Dealer:
     def _deal_stories(self, stories: Stories, path: str, long: int) -> Dealt:
         for number, story in enumerate(stories):
             size = _size(story)
-            if stories.is_cut and size <= long:
+            if stories.separators and size <= long:
                 # As a record, so that the same documents fall alike in either form.
                 story.blocks = [text := b"".join(story.blocks)]
                 if text.strip():
                     yield self._split_of(story, path, text), story
+                else:
+                    self.ledger.drop("empty", story.source, len(text))
             else:
                 key = f"{story.source} story {number}" if number else story.source
                 yield from self._deal_text(story, path, key, size, long)
+        self.ledger.drop("separator", stories.source, stories.separators * len(SEPARATOR))
 
     def _deal_text(self, document: Document, path: str, key: str, size: int, long: int) -> Dealt:
         if isinstance(self.rule, Names) or document.split:

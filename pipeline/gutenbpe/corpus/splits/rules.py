@@ -48,6 +48,14 @@ class Fractions:
         self.by_path += splits
         return splits
 
+    def filled(self, splits: list[str]) -> list[str]:
+        """Give each empty split the last part of the fullest one, while that has one to spare."""
+        for empty in self._splits:
+            [(fullest, count)] = Counter(splits).most_common(1)
+            if empty not in splits and count > 1:
+                splits[max(at for at, split in enumerate(splits) if split == fullest)] = empty
+        return splits
+
     def seed_that_fills(self) -> int | None:
         """A seed that would have left no split empty, if one is soon found."""
         if sum(count for _, count in self._draws) > 10 * _DRAWS_REMEMBERED:

@@ -18,9 +18,9 @@ class Stories:
     """
 
     def __init__(self, file: Document) -> None:
-        self._file = file
-        self.is_cut = False
-        """Whether a separator has been passed."""
+        self._file, self.source = file, file.source
+        self.separators = 0
+        """How many have been passed."""
 
     def __iter__(self) -> Iterator[Document]:
         for (_, line), parts in groupby(self._parts(self._file.blocks), itemgetter(0)):
@@ -35,7 +35,8 @@ class Stories:
             for text in ended:
                 yield story, text
                 line += text.count(b"\n")
-                story, self.is_cut = (story[0] + 1, line), True
+                self.separators += 1
+                story = self.separators, line
             # The next block may finish a separator that starts here.
             start = rest.rfind(SEPARATOR[:1], -len(SEPARATOR))
             held = rest[start:] if start >= 0 else b""

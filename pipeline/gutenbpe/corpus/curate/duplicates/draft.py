@@ -9,15 +9,11 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from gutenbpe.corpus.document import Document
-from gutenbpe.corpus.spans import Numbers, Spans, within
+from gutenbpe.corpus.spans import Numbers, Spans
 from gutenbpe.corpus.splits.dealing import Dealt
-from gutenbpe.corpus.splits.index import SEPARATOR
-from gutenbpe.corpus.splits.passages import cut_passages
 from gutenbpe.parallel.reading import FileSpan
 
-PIECE_BYTES = 1 << 19
-"""A document of more than twice this is compared in pieces."""
-_BUFFER_BYTES = 1 << 20
+BATCH_BYTES = 2 << 20
 _DETAILS_AT_ONCE = 1000
 
 
@@ -27,97 +23,94 @@ class Origin(NamedTuple):
     split: str
     source: str
     name: str
-    is_record: bool
-    is_fixed: bool
+    """The name of a book's section. It is empty for the user's text."""
+    fixed_in: str | None
+    """The split that its entry or its data set gives it."""
 
 
 class Draft:
-    """Each document's text and then a separator, as in a split. Its places are byte offsets.
+    """The text of all documents, end to end. A place in a draft is a byte offset in that text.
 
-    There may be millions of documents, so memory holds only a few numbers for each.
+    Copies are sought among its `texts`: the sections of books, and the user's records and files.
+    A long file that was dealt out as many passages is one text. There may be millions of
+    documents, so memory holds only a few numbers for each.
     """
 
-    def __init__(self, dealt: Dealt, is_fixed: Callable[[Document], bool], folder: Path) -> None:
+    def __init__(self, dealt: Dealt, folder: Path) -> None:
         self.path = folder / "text"
         self._details = folder / "details"
-        self._seams: list[int] = []
         self.origins: list[Origin] = []
-        with (
-            open(self.path, "wb", _BUFFER_BYTES) as text,
-            open(self._details, "wb") as details,
-        ):
-            sizes, origins, lines = map(np.asarray, self._write(dealt, is_fixed, text, details))
+        with open(self.path, "wb", BATCH_BYTES) as text, open(self._details, "wb") as details:
+            columns = map(np.asarray, self._write(dealt, text, details))
+        sizes, self.origin_numbers, self.lines, continues = columns
         self.file = FileSpan.of(self.path)
-        ends = np.cumsum(sizes + len(SEPARATOR)) - len(SEPARATOR)
+        ends = np.cumsum(sizes)
         self.documents: Spans = np.column_stack([ends - sizes, ends])
-        self.origin_numbers, self.lines = origins, lines
-        self.pieces = self.documents
-        if self._seams:
-            edges = [0, *self._seams, ends[-1]]
-            self.pieces = within(self.documents, np.column_stack([edges[:-1], edges[1:]]))
+        self._is_first = continues == 0
+        is_last = np.roll(self._is_first, -1)
+        self.texts: Spans = np.column_stack([self.documents[self._is_first, 0], ends[is_last]])
+        self.is_book = self.of_each_text(lambda origin: bool(origin.name), bool)
 
     def document_at(self, places: Numbers) -> Numbers:
         return np.searchsorted(self.documents.ravel(), places, side="right") // 2
 
-    def piece_at(self, places: Numbers) -> Numbers:
-        return np.searchsorted(self.pieces.ravel(), places, side="right") // 2
+    def text_at(self, places: Numbers) -> Numbers:
+        return np.searchsorted(self.texts.ravel(), places, side="right") // 2
 
     def of_each_document(self, value: Callable[[Origin], Any], dtype: type) -> Any:
         """An array of something that a document's origin decides."""
         return np.fromiter(map(value, self.origins), dtype)[self.origin_numbers]
 
+    def of_each_text(self, value: Callable[[Origin], Any], dtype: type) -> Any:
+        return self.of_each_document(value, dtype)[self._is_first]
+
     def is_in(self, split: str) -> Any:
+        """Whether each document is in this split."""
         return self.of_each_document(lambda origin: origin.split == split, bool)
 
-    def read(self) -> Dealt:
-        """The documents again, in their order. A long one's blocks are a FileSpan."""
-        with open(self.path, "rb", _BUFFER_BYTES) as text:
-            for split, size, source, group, row, source_map, name in self._read_details():
-                blocks: Iterable[bytes]
-                if size <= 2 * PIECE_BYTES:
-                    blocks = [text.read(size)]
-                else:
-                    blocks = self.file.part(text.tell(), text.seek(size, 1))
-                text.read(len(SEPARATOR))
-                yield split, Document(source, blocks, group, row, source_map, name)
+    def read_spans(self, spans: Spans) -> Iterator[Iterable[bytes]]:
+        """The blocks of each span. Those of a long one are read only when they are taken."""
+        with open(self.path, "rb") as file:
+            for start, end in rows_of(*spans.T):
+                file.seek(start)
+                is_short = end - start <= BATCH_BYTES
+                yield [file.read(end - start)] if is_short else self.file.part(start, end)
 
-    def _write(
-        self, dealt: Dealt, is_fixed: Callable[[Document], bool], text: BinaryIO, details: BinaryIO
-    ) -> tuple["array[int]", ...]:
-        sizes, origins, lines = array("q"), array("I"), array("I")
-        numbers: dict[tuple[str, str, str, bool], int] = {}
+    def read(self) -> Dealt:
+        """The documents again, in their order."""
+        texts = self.read_spans(self.documents)
+        with open(self._details, "rb") as details:
+            while batch := pickle.load(details):
+                for split, source, *rest in batch:
+                    yield split, Document(source, next(texts), *rest)
+
+    def _write(self, dealt: Dealt, text: BinaryIO, details: BinaryIO) -> tuple["array[int]", ...]:
+        sizes, origins, lines, continues = array("q"), array("I"), array("q"), array("B")
+        numbers: dict[tuple[str, str, str, str | None], int] = {}
         batch = []
         for split, document in dealt:
-            if not (size := self._write_text(document.blocks, text)):
+            if not (size := sum(map(text.write, document.blocks))):
                 continue
-            text.write(SEPARATOR)
-            source, name, row = document.source, document.name, document.row
-            key = split, source, name, row is not None
+            source, name = document.source, document.name
+            key = split, source, name, document.split
             if (number := numbers.get(key)) is None:
                 number = numbers[key] = len(self.origins)
-                self.origins.append(Origin(*key, is_fixed(document)))
+                self.origins.append(Origin(*key))
             sizes.append(size)
             origins.append(number)
-            lines.append(row or document.line)
-            batch.append((split, size, source, document.group, row, document.source_map, name))
+            lines.append(document.line)
+            continues.append(document.continues)
+            batch.append((split, source, document.group, document.row, document.source_map, name))
             if len(batch) == _DETAILS_AT_ONCE:
                 pickle.dump(batch, details)
                 batch = []
         pickle.dump(batch, details)
         pickle.dump([], details)
-        return sizes, origins, lines
+        return sizes, origins, lines, continues
 
-    def _write_text(self, blocks: Iterable[bytes], text: BinaryIO) -> int:
-        if isinstance(blocks, list | tuple) and len(blocks) == 1 and len(blocks[0]) <= PIECE_BYTES:
-            return text.write(blocks[0])
-        size = 0
-        for _, piece in cut_passages(blocks, PIECE_BYTES):
-            if size and len(piece) >= PIECE_BYTES // 2:  # a short end stays with the piece before
-                self._seams.append(text.tell())
-            size += text.write(piece)
-        return size
 
-    def _read_details(self) -> Iterator[Any]:
-        with open(self._details, "rb") as details:
-            while batch := pickle.load(details):
-                yield from batch
+def rows_of(*columns: Any) -> Iterator[tuple[Any, ...]]:
+    """The rows of some arrays as Python's numbers, which are too large to make all at once."""
+    step = 1 << 14
+    for start in range(0, len(columns[0]), step):
+        yield from zip(*(column[start : start + step].tolist() for column in columns), strict=True)

@@ -1,72 +1,171 @@
-"""Takes copies out of the dealt documents, then what val and test still share with train.
+"""Decides which copies go, and takes them out of the dealt documents.
 
-It comes after dealing. So dropping one document never moves another to a different split, and the
-copy that stays is one that is in a split at all.
+It comes after dealing, so dropping one document never moves another to a different split. The
+user's documents are settled first, and go only whole. Then the books give way to what is left.
 """
 
-from collections.abc import Callable
-from itertools import groupby
-from operator import itemgetter
+import hashlib
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
-from gutenbpe.common.errors import GutenbpeError
-from gutenbpe.corpus.curate.duplicates.copies import cut_copies
-from gutenbpe.corpus.curate.duplicates.cuts import Cuts, rows_of
-from gutenbpe.corpus.curate.duplicates.cutting import first_lines, without
-from gutenbpe.corpus.curate.duplicates.draft import Draft
-from gutenbpe.corpus.curate.duplicates.held_out import cut_overlap
-from gutenbpe.corpus.curate.duplicates.record import Record
-from gutenbpe.corpus.document import Document
-from gutenbpe.corpus.splits.dealing import Dealt, some
+from gutenbpe import _native as native
+from gutenbpe.corpus.curate.duplicates.draft import BATCH_BYTES, Draft, rows_of
+from gutenbpe.corpus.curate.duplicates.record import Reason, apply_cuts
+from gutenbpe.corpus.curate.duplicates.search import Flags, Query, Search
+from gutenbpe.corpus.spans import Numbers, Spans, as_spans, merged, sizes, without
+from gutenbpe.corpus.splits.dealing import Dealt
+from gutenbpe.corpus.splits.passages import cut_passages
+
+LONGEST_NEAR_COPY = 8 << 20
+"""In bytes. A longer file goes only as an exact copy, since comparing takes memory."""
+PASSAGE_LETTERS, POEM_LETTERS, OVERLAP_LETTERS = 2000, 300, 48
+_HELD_OUT = ("val", "test")
+
+
+@dataclass(frozen=True)
+class Rules:
+    near: bool = False
+    """Whether near copies of the user's documents go too."""
+    nfc: bool = False
+    """Whether the tokenizer normalizes, so that texts with the same NFC are equal."""
+    copyrighted: Collection[int] = ()
+    """The ebooks that give way to any free one."""
 
 
 def drop_duplicates(
-    dealt: Dealt, is_fixed: Callable[[Document], bool], scratch: Path, record: BinaryIO
+    dealt: Dealt, rules: Rules, scratch: Path, record: Path, dropped: Path
 ) -> Dealt:
-    """The documents that stay, in their order. What goes is written to `record`.
+    """The documents that stay, in their order.
 
-    A document that `is_fixed` in val or test stays as it is. The `scratch` folder needs room for
-    all of the text and a little more.
+    The `record` gets a line for each cut, and `dropped` gets the text of each. The `scratch` folder
+    needs room for all of the text.
     """
-    draft = Draft(dealt, is_fixed, scratch)
-    cuts = Cuts(draft)
-    if len(draft.documents):
-        cut_copies(draft, cuts, scratch)
-        cuts.drop_scraps()
-        cut_overlap(draft, cuts)
-        _check_filled(draft, cuts)
-    yield from _apply(draft, cuts, Record(draft, cuts, record))
+    draft = Draft(dealt, scratch)
+    # Of two equal documents, one that is fixed in val or test stays, then one fixed in train.
+    claim = draft.of_each_text(lambda o: (o.fixed_in in _HELD_OUT) + bool(o.fixed_in), np.int8)
+    cuts = _exact_copies(draft, claim, rules.nfc)
+    if draft.is_book.any() or (rules.near and len(draft.texts)):
+        cuts = _with_other_copies(draft, Search(draft, scratch), claim, rules, cuts)
+    yield from apply_cuts(draft, cuts[np.argsort(cuts[:, 0])], record, dropped)
 
 
-def _apply(draft: Draft, cuts: Cuts, record: Record) -> Dealt:
-    order = np.argsort(cuts.spans[:, 0])
-    numbers = draft.document_at(cuts.spans[order, 0])
-    spans = cuts.spans[order] - draft.documents[numbers, :1]
-    rows = rows_of(numbers, *spans.T, cuts.reasons[order], cuts.kept[order])
-    by_document = groupby(rows, itemgetter(0))
-    next_cut, its_rows = next(by_document, (None, iter(())))
-    for number, (split, document) in enumerate(draft.read()):
-        if number != next_cut:
-            yield split, document
-            continue
-        its_cuts = [row[1:] for row in its_rows]
-        its_spans = [cut[:2] for cut in its_cuts]
-        record.add(number, its_cuts, first_lines(document, its_spans))
-        if cuts.bytes_left[number]:
-            yield split, without(document, its_spans)
-        next_cut, its_rows = next(by_document, (None, iter(())))
+def _exact_copies(draft: Draft, claim: Numbers, nfc: bool) -> Numbers:
+    """The cuts, as rows of (start, end, twin's start, twin's end, reason)."""
+    own = np.flatnonzero(~draft.is_book)
+    texts = draft.read_spans(draft.texts[own])
+    digests = np.fromiter((_digest(blocks, nfc) for blocks in texts), "S16", len(own))
+    order = np.argsort(-claim[own], kind="stable")
+    _, firsts, kinds = np.unique(digests[order], return_index=True, return_inverse=True)
+    copies, twins = own[order], own[order[firsts[kinds]]]
+    goes = (copies != twins) & (claim[copies] < 2)
+    reasons = np.full(goes.sum(), Reason.COPY)
+    return np.column_stack([draft.texts[copies[goes]], draft.texts[twins[goes]], reasons])
 
 
-def _check_filled(draft: Draft, cuts: Cuts) -> None:
-    for split in ("train", "val", "test"):
-        is_in = draft.is_in(split)
-        if is_in.any() and not cuts.bytes_left[is_in].any():
-            sources = {origin.source for origin in draft.origins if origin.split == split}
-            raise GutenbpeError(
-                f"curate.duplicates: drop leaves nothing in {split}, since all of its text, from "
-                f"{some(sorted(sources))}, is also in another split; add text that is no copy, "
-                f"give split.{split} more, or set curate.duplicates to keep"
-            )
+def _digest(blocks: Iterable[bytes], nfc: bool) -> bytes:
+    """It is equal for texts that differ only in line endings, outer whitespace or normal form."""
+    digest, gap, has_text = hashlib.sha256(), "", False
+    for _, passage in cut_passages(blocks, BATCH_BYTES):
+        passage = passage.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        text = gap + (native.to_nfc(passage) if nfc else passage).decode()
+        text = text if has_text else text.lstrip()
+        inner = text.rstrip()
+        digest.update(inner.encode())
+        gap, has_text = text[len(inner) :], has_text or bool(inner)
+    return digest.digest()[:16]
+
+
+def _with_other_copies(
+    draft: Draft, search: Search, claim: Numbers, rules: Rules, exact: Numbers
+) -> Numbers:
+    is_book, letters = draft.is_book, search.letters
+    # A book is ranked as a whole, so that one edition stays in one piece.
+    ebook = draft.of_each_text(lambda origin: int(origin.source) if origin.name else -1, np.int64)
+    _, works = np.unique(ebook, return_inverse=True)
+    length = np.where(is_book, np.bincount(works, letters)[works], letters)
+    is_copyrighted = np.isin(ebook, list(rules.copyrighted))
+    rank = _ranks(is_book, -claim, is_copyrighted, -length)
+    may_go = is_book | (rules.near & (claim < 2) & (sizes(draft.texts) <= LONGEST_NEAR_COPY))
+
+    def least(sources: Numbers) -> Numbers:
+        """Most of a short section, such as a poem, is a passage too."""
+        most = np.clip(4 * letters[sources] // 5, POEM_LETTERS, PASSAGE_LETTERS)
+        return np.where(is_book[sources], most, PASSAGE_LETTERS)
+
+    verdicts = _Verdicts(draft)
+    found = search.copies(Query(rank, may_go, merged(exact[:, :2]), least))
+    cuts = verdicts.settle(found, rank)
+    is_whole = _is_whole(draft, cuts)
+    near = np.column_stack([cuts, np.where(is_whole, Reason.NEAR_COPY, Reason.COPIED_PASSAGE)])
+    # An exact copy of a document that then went as a near copy goes for the same reason.
+    row_of = np.full(len(rank), -1)
+    row_of[draft.text_at(near[:, 0])] = np.arange(len(near))
+    rows = row_of[draft.text_at(exact[:, 2])]
+    exact[rows >= 0, 2:] = near[rows[rows >= 0], 2:]
+    cuts = np.concatenate([exact, near])
+    if not is_book.any():
+        return cuts
+
+    is_held_out = draft.of_each_text(lambda origin: origin.split in _HELD_OUT, bool)
+    rank = _ranks(is_book, is_held_out)
+    query = Query(
+        rank, is_book, merged(cuts[:, :2]), lambda s: np.full_like(s, OVERLAP_LETTERS), True
+    )
+    overlaps = verdicts.settle(search.copies(query), rank)
+    reasons = np.where(
+        is_held_out[draft.text_at(overlaps[:, 0])],
+        Reason.OVERLAPS_TRAIN,
+        Reason.OVERLAPS_HELD_OUT_ENTRY,
+    )
+    return np.concatenate([cuts, np.column_stack([overlaps, reasons])])
+
+
+def _ranks(*keys: Numbers | Flags) -> Numbers:
+    """Each text's place when sorted by these keys. Ties go by the order of the corpus."""
+    return np.argsort(np.lexsort(keys[::-1]))
+
+
+def _is_whole(draft: Draft, cuts: Numbers) -> Flags:
+    is_whole: Flags = sizes(cuts) == sizes(draft.texts[draft.text_at(cuts[:, 0])])
+    return is_whole
+
+
+class _Verdicts:
+    """Accepts copies one by one, so that no byte is cut twice and no twin is cut at all."""
+
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        self._cuts: dict[int, list[list[int]]] = defaultdict(list)
+        self._twins: dict[int, list[list[int]]] = defaultdict(list)
+
+    def settle(self, found: Numbers, rank: Numbers) -> Numbers:
+        """The rows that are accepted. Those of the texts that rank first are tried first."""
+        texts, sources = self._draft.text_at(found[:, [0, 2]]).T
+        is_whole = _is_whole(self._draft, found)
+        order = np.lexsort([found[:, 2], found[:, 0], rank[sources], ~is_whole, rank[texts]])
+        rows = rows_of(texts[order], sources[order], is_whole[order], *found[order].T)
+        accepted = [row for each in rows for row in self._accept(*each)]
+        return np.array(accepted, np.int64).reshape(-1, 4)
+
+    def _accept(
+        self, text: int, source: int, is_whole: bool, start: int, end: int, *twin: int
+    ) -> Iterator[list[int]]:
+        if _meeting(self._cuts[source], *twin) or _meeting(self._twins[text], start, end):
+            return
+        spans = [[start, end]]
+        if earlier := _meeting(self._cuts[text], start, end):
+            # Cuts are whole paragraphs, and so what they leave of this one is too.
+            rest: Spans = without(as_spans(spans), as_spans(earlier))
+            spans = [] if is_whole else rest.tolist()
+        for span in spans:
+            self._cuts[text].append(span)
+            self._twins[source].append([*twin])
+            yield [*span, *twin]
+
+
+def _meeting(spans: list[list[int]], start: int, end: int) -> list[list[int]]:
+    return [span for span in spans if span[0] < end and start < span[1]]

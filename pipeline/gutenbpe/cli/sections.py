@@ -3,11 +3,11 @@
 import click
 
 from gutenbpe.cli.strip import book_bytes, credits_option, encoding_option
-from gutenbpe.common.errors import GutenbpeError, warn
+from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import json_bytes
 from gutenbpe.corpus.books.strip import strip_if_marked
 from gutenbpe.corpus.document import Position, SourceMap
-from gutenbpe.corpus.sections.find import MUCH_FRONT_MATTER, find_sections
+from gutenbpe.corpus.sections.find import find_sections
 
 
 @click.command("sections")
@@ -38,8 +38,6 @@ def command(file: str, heading: str, credits: str, encoding: str | None) -> None
                 f"no line matches the heading expression {heading!r}; "
                 "it is tried on one line at a time, and without --heading they are found for you"
             )
-    if (share := sections[0].start / len(book.body)) > MUCH_FRONT_MATTER:
-        warn(f"{share:.0%} of the text comes before the first section, and is in none")
     source_map = SourceMap.of_kept(book.kept)
     listing = [
         {

@@ -6,26 +6,21 @@ from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
-from gutenbpe.corpus.sections.layout import Heading, Layout, Paragraph
+from gutenbpe.corpus.sections.front import first_text_line, is_text
+from gutenbpe.corpus.sections.layout import Heading, Layout
 from gutenbpe.corpus.sections.numbered import find_numbered
 from gutenbpe.corpus.sections.sequence import real_headings, with_strays
-from gutenbpe.corpus.sections.titles import (
-    find_contents,
-    is_prose,
-    titles_by_setting,
-    titles_from_contents,
-)
+from gutenbpe.corpus.sections.titles import find_contents, titles_by_setting, titles_from_contents
 from gutenbpe.corpus.sections.words import CHAPTER, NUMERAL, PART, PIECE, UNIT, WORD
 
 _ENOUGH_COVERAGE = 0.45
 _FEW = 6  # headings: no more than chance, or a book's parts, would give
 _STANZA = 700  # characters: numerals over less than this count stanzas or verses
-_LEAST_FRONT_PROSE = 1500  # characters: more than a dedication or a printer's note
 
 
 class Outline(NamedTuple):
     headings: list[Heading]
-    first_line: int  # where the first section begins: its heading, or a preface above that
+    first_line: int  # where the first section begins: its heading, or the text above that
 
 
 def find_outline(body: str) -> Outline:
@@ -35,7 +30,14 @@ def find_outline(body: str) -> Outline:
     headings = _choose(layout, contents)
     if not headings:
         return Outline([], 0)
-    return Outline(_with_subtitles(layout, headings), _first_line(layout, contents, headings[0]))
+    first_line = first_text_line(layout, contents, [heading.line for heading in headings])
+    return Outline(_with_subtitles(layout, headings), first_line)
+
+
+def has_text_above(body: str, line: int) -> bool:
+    """Whether a first section that begins on this line, from 0, leaves out some of the text."""
+    layout, first = Layout(body), find_outline(body).first_line
+    return any(is_text(layout, p) for p in layout.paragraphs if first <= p.start < line)
 
 
 def _choose(layout: Layout, contents: tuple[int, int] | None) -> list[Heading]:
@@ -155,36 +157,3 @@ def _subtitle(layout: Layout, heading: Heading) -> str:
     titled = line.isupper() or line[-1].isalpha() or all(word[0].isupper() for word in words[1:])
     sentence = line.endswith((".", ",", ":")) and not line.isupper()
     return line if titled and not sentence and 3 < len(line) <= 80 and line[0] != "[" else ""
-
-
-def _first_line(layout: Layout, contents: tuple[int, int] | None, first: Heading) -> int:
-    """Keep a prologue or preface with the first chapter; leave out title pages and the contents."""
-    paragraphs = layout.paragraphs[: bisect_left(layout.paragraphs, (first.line,))]
-    preface = _preface_line(layout, contents, paragraphs)
-    start = first.line if preface is None else preface
-    # Verse and dialogue are not filled prose, and a great deal of them is no title page.
-    much = max(5 * _LEAST_FRONT_PROSE, 0.05 * layout.chars)
-    below_contents = paragraphs[contents[1] :][:1] if contents else []
-    places = [start, *(paragraph.start for paragraph in below_contents), 0]
-    return next(line for line in places if layout.size(0, line) <= much)
-
-
-def _preface_line(
-    layout: Layout, contents: tuple[int, int] | None, paragraphs: list[Paragraph]
-) -> int | None:
-    """Where the prose among these paragraphs begins, if there is enough of it."""
-    prose = {at: layout.size(*p[:2]) for at, p in enumerate(paragraphs) if is_prose(layout, p)}
-    if contents and contents[0] < len(paragraphs):
-        label, stop = contents
-        # Text above the contents can only be kept along with them, so it must be worth that.
-        above = sum(size for at, size in prose.items() if at < label)
-        worth_it = above > max(_LEAST_FRONT_PROSE, 0.01 * layout.chars)
-        prose = {at: size for at, size in prose.items() if at >= stop or (worth_it and at < label)}
-    if sum(prose.values()) < _LEAST_FRONT_PROSE:
-        return None
-    at = min(prose)
-    floor = contents[1] if contents and contents[1] <= at else 0
-    for above in range(at, max(floor, at - 6) - 1, -1):  # back to the preface's own heading
-        if paragraphs[above].above > 2 or above == floor:
-            return paragraphs[above].start
-    return paragraphs[at].start

@@ -22,7 +22,7 @@ MUCH_FRONT_MATTER = 0.1
 class Section:
     """`body[start:end]`, which begins on `line` of the body, counted from 1.
 
-    That is `heading_line` too, except where `auto` keeps a preface with the first chapter.
+    That is `heading_line` too, except for a first section that holds text above its heading.
     """
 
     name: str
@@ -44,7 +44,7 @@ def find_sections(body: str, heading: str = "auto") -> list[Section]:
         found, first_line = _found_headings(body)
     else:
         found = _matching_lines(lines, heading)
-        first_line = found[0][0] if found else 0
+        first_line = _first_text_line(body, [index for index, _, _ in found]) if found else 0
     return _cut(body, lines, found, first_line)
 
 
@@ -87,6 +87,15 @@ def _found_headings(body: str) -> tuple[list[tuple[int, str, str]], int]:
         names = [str(place + 1) for place in range(len(headings))]
     found = [(h.line, name, h.title) for h, name in zip(headings, names, strict=True)]
     return found, first_line
+
+
+def _first_text_line(body: str, headings: list[int]) -> int:
+    from gutenbpe.corpus.sections.front import first_text_line
+    from gutenbpe.corpus.sections.layout import Layout
+    from gutenbpe.corpus.sections.titles import find_contents
+
+    layout = Layout(body)
+    return first_text_line(layout, find_contents(layout), headings)
 
 
 def _matching_lines(lines: list[str], expression: str) -> list[tuple[int, str, str]]:

@@ -34,7 +34,7 @@ _PREFACE = re.compile(
     r"[_ ]*(?:the |author\Ws )?(?:pr[eé]face|foreword|prologue)\b\D*(?:\d{4}|$)", re.I
 )
 _NUMBERING = re.compile(r"^(?:(?i:chapter) )?(?:\d+|[IVXLC]+)(?:[.:)—–-]+\s*|\s{2,})")
-_PAGE = re.compile(r"(?:(?:\s\s|\. ?\.|\t)\s*(?:[\d–-]+|[ivxlc]+)\.?|\[\d+\])$")
+PAGE = re.compile(r"(?:(?:\s\s|\. ?\.|\t)\s*(?:[\d–-]+|[ivxlc]+)\.?|\[\d+\])$")
 # What the table of languages cannot list, since other words go with it.
 _APPARATUS = re.compile(
     r"(?:(?:authors?|editors?|translators?|publishers?|transcribers?|original) )*"
@@ -47,7 +47,7 @@ _HAN_TITLE = re.compile(r"[\w\s·・]{1,20}[》】]?")
 
 def title_key(text: str) -> str:
     """A title without what differs between its two printings: case, punctuation, an article."""
-    text = fold(_PAGE.sub("", _NUMBERING.sub("", text.strip("_*= "))))
+    text = fold(PAGE.sub("", _NUMBERING.sub("", text.strip("_*= "))))
     words = re.findall(r"[^\W_]+", re.sub(r"['’]|</?\w>", "", text))
     return " ".join(words[1:] if words[:1] == ["the"] else words)
 

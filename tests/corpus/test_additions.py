@@ -29,6 +29,7 @@ ABOVE_THE_TITLE = [
     "at http://www.pgdp.net (This file was produced from scans\nof public domain works.)",
     "Ann Lee, Bo Park and PG Distributed Proofreaders",
     # Notices
+    "Note: Project Gutenberg also has an HTML version.\n      See 42-h.htm\n      or 42-h.zip",
     "THERE IS AN ILLUSTRATED EDITION OF THIS TITLE WHICH MAY VIEWED AT EBOOK\n[ #42 ]",
     f"{STARS}\nTHIS EBOOK WAS ONE OF PROJECT GUTENBERG’S EARLY FILES.\n{STARS}",
     "There are two editions of this ebook in the Project Gutenberg collection.\n\n"
@@ -60,6 +61,12 @@ NEAR_EITHER_END = [
     "CREDITS\n\nAnn Lee (Proofreader) made this e-text.\n\nAnn Lee, 1997\nann@example.org",
     "This text was converted to ASCII format for Project Ferry by\nAnn Lee. Send comments to:\n\n"
     "Bo Park\nThe Library\n\nPhone: 555-0100",
+    "Transcriber's note: this Project Gutenberg etext keeps the old spelling.",
+    "[This etext comes from a magazine of 1957.\nNo renewal was found.]",
+    "Corrections are welcome at https://example.org/ferry",
+    "Unser Dank gilt dem Projekt\nGutenberg.",
+    "Kirjoita osoitteeseen ann@example.org",
+    "ETEXT EDITOR'S BOOKMARKS:\n\n  A cook is a cook\n  Nobody was on it\n  Six is early",
 ]
 ANYWHERE = [
     "p027.jpg (32K)",
@@ -118,12 +125,11 @@ def test_other_closing_lines(closing):
         "Author: Why do you ask?",
         "There are two editions of this book, and the first is rare.",
         "CREDITS\n\nMy thanks to Ann Lee, who proofread the book.",
-        "Transcriber's note: this Project Gutenberg etext keeps the old spelling.",
+        "Johannes Gutenberg had a project, and no pretext for it.",
         "The Internet Archive was founded in 1996. It keeps copies of the web.",
         "1601\n\nA Conversation",
         "Copyright laws are changing all over the world, said the judge.",
         "Updated editions will replace the previous one in every school.",
-        "This ebook is for the use of anyone anywhere who loves boats.",
         "The picture is in\nferry.jpg\nand is large (68K)",
     ],
 )
@@ -136,13 +142,26 @@ def test_an_authors_words_stay(words):
     "words",
     [
         "Scanned by Holmes, the letter gave up its secret at once, and he\nlaughed.",
-        "This ebook was created by a man who had never seen the sea.",
         "Prepared by Ann Lee, Secretary to the Board",
         "Title: A Report on Ferries",
     ],
 )
 def test_below_the_title_a_credits_wording_is_not_enough(words):
     text = f"A TALE\n\n{words}\n\n{TEXT}"
+    assert strip(book(text)).body == text
+
+
+def test_a_list_goes_with_the_heading_that_names_the_etext():
+    text = f"{TEXT * 30}\nMisprints mended in this etext:\n\n" + "P. 7, fery to ferry\n" * 30
+    assert strip(book(text)).body == TEXT * 30
+
+
+def test_boilerplate_that_touches_the_text_goes_alone():
+    assert strip(book(f"{TEXT}{MORE}More at www.example.org\n")).body == TEXT + MORE
+
+
+def test_a_book_about_the_net_keeps_its_addresses():
+    text = "A GUIDE\n\n" + "Mail\n\nWrite to ann@example.org for more.\n\n" * 100
     assert strip(book(text)).body == text
 
 

@@ -1,15 +1,18 @@
 """Finding the credits and notices at the two ends of a text.
 
-The further a paragraph stands from the top, the more plainly it must speak of the electronic
-text. Above the title a credit's wording is enough; below it, it could be the author's.
+A paragraph there is boilerplate if it names Project Gutenberg, an etext or its supplier, or holds
+an e-mail address or a URL. A credit that names none of those is known by its wording, which must
+be plainer below the title, where it could be the author's.
 """
 
 import re
 from collections.abc import Generator, Iterator
+from functools import cached_property
+from itertools import pairwise
 
 from gutenbpe.corpus.books import credits, notices
 from gutenbpe.corpus.books.lines import Lines, Span
-from gutenbpe.corpus.books.markers import TITLE_LINE
+from gutenbpe.corpus.books.markers import CLOSING_LINE, TITLE_LINE
 
 CREDIT, NOTE, SECOND_HEADER, IMAGE_NAME = "credit", "note", "second header", "image name"
 
@@ -17,15 +20,22 @@ _EDGE_LINES = 80  # how far from an end of the text, or from a notice there, mor
 _MAX_NOTICE_LINES = 20
 _MAX_SHORT_LINES = 5
 _CREDITS_HEADING = re.compile(r"\W*(?:e-?text )?credits\W*", re.IGNORECASE)
-_OF_THE_FILE = re.compile(r"Project Gutenberg|\be-?text\b", re.IGNORECASE)
 _OF_ITS_MAKING = re.compile(r"proof-?read|\be-?text\b|\bscann|https?:|\w@\w", re.IGNORECASE)
+_SET_APART = re.compile(r"[\[({+|*]|(?:\w+ )?notes?:", re.IGNORECASE)
+_MAX_BOILERPLATE_LINES = 40
+_FILLED = 50  # characters: a shorter line was not wrapped, but ended there
+_SUBJECT_LINES = 20  # so many mentions between the two ends show that they are the book's subject
+_MARKER = re.compile(
+    r"\* ?(?:START|END) OF"
+)  # one that stays, since it shares a line with the book
+_SENTENCE_END = re.compile(r"[.!?][\"'”’»)\]]*$")
 
 
 def find_at_edges(lines: Lines, start: int, stop: int) -> Iterator[Span]:
     """In order, and none overlapping another."""
     start = lines.next_filled(start, stop)
     stop = lines.after_last_filled(start, stop)
-    walk = _Walk(lines, stop)
+    walk = _Walk(lines, start, stop)
     front = yield from walk.over(start, start + _EDGE_LINES, from_top=True)
     back = max(front, stop - _EDGE_LINES)
     if back > front and lines[back - 1]:
@@ -36,18 +46,21 @@ def find_at_edges(lines: Lines, start: int, stop: int) -> Iterator[Span]:
 class _Walk:
     """Goes from paragraph to paragraph, and remembers what it has just passed."""
 
-    def __init__(self, lines: Lines, stop: int) -> None:
+    def __init__(self, lines: Lines, start: int, stop: int) -> None:
         self.lines = lines
+        self.start = start
         self.stop = stop
-        self.above_title = False
+        self.from_top = self.above_title = False
         self.credited = False
+        self.in_notes = False  # below the heading of a transcriber's notes
         self.in_preamble = False  # Project Gutenberg's own words, which began above the title
         self.previous: Span | None = None  # the paragraph before, if it was dropped to its end
 
     def over(self, position: int, limit: int, *, from_top: bool) -> Generator[Span, None, int]:
         """Yields what is to be dropped, and returns the line that it has reached."""
         lines = self.lines
-        self.above_title, self.in_preamble = from_top, False
+        self.from_top = self.above_title = from_top
+        self.in_preamble = self.in_notes = False
         while (first := lines.next_filled(position, self.stop)) < min(limit, self.stop):
             position = end = lines.paragraph_end(first, self.stop)
             span = self._addition(first, end)
@@ -70,13 +83,14 @@ class _Walk:
     def _addition(self, first: int, end: int) -> Span | None:
         text = self.lines.joined(first, min(end, first + credits.MAX_LINES))
         if notices.TRANSCRIBERS_NOTE.match(text):
-            self.above_title = self.in_preamble = False
-            return None
+            self.above_title, self.in_preamble, self.in_notes = False, False, True
+            return self._boilerplate(first, end)
         return (
             self._plain(first, end, text)
             or (self._opening(first, end, text) if self.above_title else None)
             or self._sequel(first, end, text)
             or self._credit_within(first, end)
+            or self._boilerplate(first, end)
         )
 
     def _credit(self, first: int, end: int) -> Span:
@@ -109,10 +123,6 @@ class _Walk:
             return Span(first, end, SECOND_HEADER)
         if set(text) <= set("* ") and text.startswith("***"):
             return Span(first, end, NOTE)
-        is_marker = text.startswith("***")  # one that stays, since the book begins on its line
-        about_files = notices.OWN_FILES.search(text) and notices.FILE_TALK.search(self.lines[first])
-        if about_files and not is_marker:
-            return self._notice(first, end)
         return None
 
     def _sequel(self, first: int, end: int, text: str) -> Span | None:
@@ -120,7 +130,11 @@ class _Walk:
         fits = end - first <= _MAX_NOTICE_LINES
         if self.in_preamble and fits and notices.FILE_TALK.search(self.lines.joined(first, end)):
             return Span(first, end, NOTE)
-        if not self.previous or end - first > _MAX_SHORT_LINES:
+        if not self.previous:
+            return None
+        if not self.from_top and self._is_its_list(self.previous, first, end):
+            return Span(first, end, NOTE)
+        if end - first > _MAX_SHORT_LINES:
             return None
         before = self.lines.joined(self.previous.start, self.previous.stop)
         if self.previous.kind == CREDIT:
@@ -131,6 +145,11 @@ class _Walk:
             in_list = "view each ebook" in before or notices.EDITION_ROW.match(before)
             return Span(first, end, NOTE) if in_list and self._is_row(first, text) else None
         return None
+
+    def _is_its_list(self, heading: Span, first: int, end: int) -> bool:
+        announced = heading.kind == NOTE and self.lines[heading.stop - 1].endswith(":")
+        in_column = not any(self.lines[at][:1].islower() for at in range(first, end))
+        return announced and in_column and end - first > 2
 
     def _is_row(self, first: int, text: str) -> bool:
         """A row of a table of editions, and not a title such as "1601" or "20,000 Leagues"."""
@@ -173,8 +192,67 @@ class _Walk:
             if not _OF_ITS_MAKING.search(self.lines.joined(start, stop)):
                 break
             end = stop
-        is_the_files = _OF_THE_FILE.search(self.lines.joined(first, end))
+        is_the_files = notices.BOILERPLATE.search(self.lines.joined(first, end))
         return Span(first, end, CREDIT) if is_the_files else None
+
+    def _boilerplate(self, first: int, end: int) -> Span | None:
+        """The part of a paragraph that names what only an electronic text can."""
+        lines, reach = self.lines, min(end, first + _EDGE_LINES)
+        if not notices.BOILERPLATE.search(lines.joined(first, reach)):
+            return None
+        is_closed = end - first <= credits.MAX_LINES or not lines[end - 1][-1:].isalpha()
+        is_one = is_closed and _SET_APART.match(lines[first])
+        breaks = [at for at in range(first + 1, reach) if not is_one and self._is_break(at)]
+        parts = [part for part in pairwise([first, *breaks, end]) if self._is_boilerplate(*part)]
+        if not parts or self._is_the_authors(first, end):
+            return None
+        start, stop = parts[0][0], parts[-1][1]
+        if credits.gives_credit(lines.joined(start, stop)):
+            return Span(start, max(stop, self._credit(start, end).stop), CREDIT)
+        return self._notice(start, stop)
+
+    def _is_break(self, index: int) -> bool:
+        """Whether something new begins here, as where boilerplate touches the book's own words."""
+        before, line = self.lines[index - 1], self.lines[index]
+        if not line[:1].islower() and CLOSING_LINE.match(self.lines.joined(index, index + 2)):
+            return True
+        is_title = line.isupper() and not before.isupper()
+        return len(before) < _FILLED and (is_title or bool(_SENTENCE_END.search(before)))
+
+    def _is_boilerplate(self, start: int, stop: int) -> bool:
+        if stop - start > _MAX_BOILERPLATE_LINES:
+            return False
+        text = self.lines.joined(start, stop)
+        is_verse_or_list = stop - start > credits.MAX_LINES and len(text) < 40 * (stop - start)
+        if is_verse_or_list or CLOSING_LINE.match(text) or _MARKER.search(text):
+            return False
+        return bool(notices.BOILERPLATE.search(text))
+
+    def _is_the_authors(self, first: int, end: int) -> bool:
+        """Whether the paragraph stands amid running prose, or the book is about such things."""
+        if self.above_title or self.in_preamble or self.in_notes or self.previous:
+            return False
+        lines = self.lines
+        text = lines.joined(first, end)
+        is_heading = end - first == 1 and text.endswith(":")
+        if is_heading or _SET_APART.match(text) or credits.is_opening_credit(text, credited=False):
+            return False
+        above, below = lines[first - 2], lines[end + 1]
+        amid = _SENTENCE_END.search(above) and _in_lower_case(above) and _in_lower_case(below)
+        return bool(amid and not notices.BOILERPLATE.search(below)) or self._is_subject
+
+    @cached_property
+    def _is_subject(self) -> bool:
+        hits = self.lines.containing(b"project gutenberg", b"ebook", b"e-book", b"@", b"://")
+        inner = (at for at in hits if self.start + _EDGE_LINES < at < self.stop - _EDGE_LINES)
+        return (
+            sum(bool(notices.BOILERPLATE.search(self.lines[at])) for at in inner) > _SUBJECT_LINES
+        )
+
+
+def _in_lower_case(line: str) -> bool:
+    words = line.split()
+    return 2 * sum(word.islower() for word in words) > len(words)
 
 
 def _indent(line: str) -> int:

@@ -22,6 +22,12 @@ _SOMEBODY = (
     r"|[a-z]+ing ))"
 )
 BUILD_A_BOOK = r"This \w+ (?:has been|is|was) put on-line as part of the BUILD-A-BOOK\b"
+SUPPLIERS = (
+    r"Distributed Proofread|Proofreading Team|Gutenberg Volunteer|pgdp(?:canada)?\.net|gallica\.bnf"
+    r"|\b(?:by|from|at|of) (?:the )?(?:Internet Archive|Google (?:Books|Print)|HathiTrust)"
+    r"|Internet Archive[^.()]*\.?\)|Projekti Lönnrot|Project Runeberg|Progetto Manuzio"
+    r"|OmniPage|Caere Corp"
+)
 CONTACT = re.compile(
     r"\w@[\w-]+\.\w|https?:|\bwww[.:]|\b(?:e-?mail|surface mail|phone|fax):", re.IGNORECASE
 )
@@ -30,18 +36,12 @@ CONTACT = re.compile(
 _PLAIN = re.compile(
     r"\W{0,3}(?:"
     rf"(?:This |The )?(?:Project Gutenberg(?:'s)? )?{ETEXT} {_WAS}{_BY} {_SOMEBODY}"
-    rf"|(?:This (?:Project Gutenberg )?)?{ETEXT} {_WAS}{_MADE}\b"
-    r"(?:.{0,70} by (?-i:[A-Z])| with the use of\b)"
-    rf"|(?:Original )?{ETEXT} by (?-i:[A-Z]).*\w@|Original e-?text by\b"
-    rf"|(?:Text )?{_BY} (?:by|from)\b.*"
-    r"(?:Distributed Proofread|Project Gutenberg|pgdp\.net|pglaf\.org|\w@[\w-]+\.\w|\bOCR\b)"
     rf"|(?:Text |Originally |(?=(?-i:[A-Z])))(?:{_ONLY_TO_FILES}){_AND_MORE}"
     rf"(?: for (?:the )?Project Gutenberg)? by:? (?-i:[A-Z])"
     rf"|(?:Transcribed|Scanned){_AND_MORE} (?:f(?:ro|or)m )?(?:the )?\S*[0-9]{{4}}\b.*\bedition\b"
-    rf".*\bby\b|Credits? for (?:this |the )?{ETEXT}"
+    r".*\bby\b"
     rf"|(?:The )?(?:HTML|ASCII|plain text|text) (?:version|file|conversion) "
     rf"(?:{_BY} )?by (?-i:[A-Z])"
-    rf"|{ETEXT} (?:preparation|production|scanning) by\b"
     r"|Scanning(?:,| and| by)\b.*\b(?:proof|OCR)|de-?HTML\b"
     r"|This (?:text|file) was (?:converted|prepared|produced)\b.{0,60}\bProject (?-i:[A-Z])"
     r"|This (?:text|file|book|e-?book) was produced from (?:\w+ )?(?:images|scans)\b"
@@ -62,13 +62,10 @@ _OPENING = re.compile(
 )
 # What is left of a credit whose first line has been moved to the header holds one of these.
 _MAKERS = re.compile(
-    r"Distributed Proofread|Proofreading Team|Anonymous Volunteer|Gutenberg Volunteer"
-    r"|pgdp(?:canada)?\.net|(?:generously|kindly|graciously) (?:made|provided|contributed)"
+    rf"{SUPPLIERS}|Anonymous Volunteer"
+    r"|(?:generously|kindly|graciously) (?:made|provided|contributed)"
     r"|(?:produced|prepared|made) from (?:\w+ ){0,3}(?:images|scans)\b"
-    r"|\b(?:by|from|at) (?:the )?(?:Internet Archive|Google (?:Books|Print)|HathiTrust)"
-    r"|Internet Archive[^.()]*\.?\)|gallica\.bnf|Proje[ck]t Gutenberg\W{1,3}DE\b"
-    r"|Gutenberg Proje[ck]t\W{1,3}DE\b|Projekti Lönnrot|Project Runeberg|Progetto Manuzio"
-    r"|Ebooks libres et gratuits|OmniPage|Caere Corp",
+    r"|Proje[ck]t Gutenberg\W{1,3}DE\b|Gutenberg Proje[ck]t\W{1,3}DE\b|Ebooks libres et gratuits",
     re.IGNORECASE,
 )
 _SOURCE_WORDS = re.compile(
@@ -80,6 +77,11 @@ _SENTENCE = re.compile(r"\W*\w+ by [^,.]+, (?!and |with |from |who |using )(?:[a
 _THANKS = re.compile(
     r"\W?(?:We (?:would like to )?thank|Nous remercions"
     r"|(?:Special |Many |With )?thanks\b)",
+    re.IGNORECASE,
+)
+_NAMES_SOMEONE = re.compile(
+    rf"\b{_MADE}\b.{{0,70}}\bby\b|\bthanks?\b|\bcredit"
+    rf"|^\W*{ETEXT}.{{0,20}} by|\w@[\w-]+\.\w|proofreader|{SUPPLIERS}",
     re.IGNORECASE,
 )
 _EQUIPMENT = re.compile(r"\bOCR\b|flatbed scanner")
@@ -110,6 +112,11 @@ def is_opening_credit(text: str, *, credited: bool) -> bool:
     if _THANKS.match(text):
         return about_source if credited else bool(_FILE_WORDS.search(text) or "scanning" in text)
     return False
+
+
+def gives_credit(text: str) -> bool:
+    """Whether this piece of boilerplate says who made the electronic text."""
+    return bool(_NAMES_SOMEONE.search(text))
 
 
 def names_makers(text: str) -> bool:

@@ -1,53 +1,34 @@
-"""The wordings of Project Gutenberg's notices on its files, and of what remains of a header."""
+"""How Project Gutenberg's notices and the remains of a header are known."""
 
 import re
 
-from gutenbpe.corpus.books.credits import ETEXT
+from gutenbpe.corpus.books.credits import ETEXT, SUPPLIERS
 
-_THIS = r"this (?:e-?book|e-?text|title|book|file|work)"
-# Each speaks of the collection or its files, so it may follow the title or end the book.
+BOILERPLATE = re.compile(
+    rf"\bproje[ck]t\W{{1,2}}gutt?enberg|\bgutenberg\W(?:proje[ck]t|org\b|net\b)|{ETEXT}(?:e?s)?\b"
+    rf"|(?-i:\bPG) (?:edit|version|release|file|collection)|{SUPPLIERS}"
+    r"|\w@[\w-]+\.[a-z]{2}|\b(?:https?|ftp)://|\bwww\.[\w-]+\.",
+    re.IGNORECASE,
+)
+"""What a printed book cannot name: Project Gutenberg, an etext, its supplier, or a net address."""
+
+# The notices that name none of those.
 _NOTICES = (
-    # Other formats
-    r"(?:Editorial )?Note: (?:Project Gutenberg (?:also )?has\b|An? HTML version\b)",
-    r"Project Gutenberg (?:also )?has\b[^.]{0,40}\b(?:version|volume|edition|translation)",
     r"(?:(?:Editorial )?Note: )?Images of the original pages are available",
     r"(?:(?:Editorial )?Note: )?(?:An? |There is an? |This \S+ (?:also )?has an? )"
-    r"(?:illustrated )?HTML version\b(?! of (?!this|the (?:same|book|e-?book|e-?text)))",
-    r"(?:This E-?text is in \w+\W+)?We are releasing two versions of this E-?text",
-    r"This E-?text is in \w+\.?$",
-    # Other editions
-    rf"(?:Note: )?There (?:is|are) [^.]{{0,40}}\b(?:edition|version)s? of {_THIS}\b.*"
-    r"(?:Project Gutenberg|e-?book\W{0,4}[0-9]|viewed)",
-    rf"{_THIS} was one of Project Gutenberg\S* early files",
-    r"Click on (?:any of )?the file ?numbers? below",
-    r"This is (?:the|an?|our) [^.]{0,40}\b(?:Project Gutenberg|PG) "
-    r"(?:release|version|edition|e-?text)",
-    r"This is a retranscription of one of the first Project Gutenberg",
-    r"(?:All of the|These) original Project Gutenberg E-?texts",
-    rf"(?:Note|See|Also see|For)\b.{{0,150}}{ETEXT} (?:# ?|No\. )[0-9]+\W*$",
-    # The staff's own remarks
+    r"(?:illustrated )?HTML version\b(?! of (?!this|the (?:same|book)))",
+    r"There (?:is|are) [^.]{0,40}\b(?:edition|version)s? of this\b.*viewed",
     r"Executive Director['’]s Notes?\W*$",
     r"(?:Note: )?There is a short list of bookmarks, or pointers, at the end of the file",
     r"Please note: neither this list nor its contents are final",
-    r"Project Gutenberg is proud to cooperate with",
-    r"Information prepared by the Project Gutenberg legal advis",
-    r"(?:If you (?:find|notice|spot) any|Please (?:send|report|direct|e-?mail)(?: any)?) .{0,30}"
-    r"(?:errors|corrections|typos)\b.*(?:\w@[\w-]+\.\w.*e-?text|e-?text.*\w@[\w-]+\.\w)",
 )
 NOTICE = re.compile(rf"[\W_]*(?:{'|'.join(_NOTICES)})", re.IGNORECASE)
 
-# Above the title, or among notices there, these are enough.
-OWN_FILES = re.compile(
-    rf"(?:Project Gutenberg|(?-i:\bPG\b))(?:['’]s)? (?:{ETEXT}|release|version|file|collection)"
-    rf"|\b(?:this|first|oldest) {ETEXT}.*Project Gutenberg|{ETEXT} ?# ?[0-9]",
-    re.IGNORECASE,
-)
+# Among the notices above the title, these are enough.
 FILE_TALK = re.compile(
-    r"Project Gutenberg|\be-?texts?\b|\bthis file\b|\bkeyboard|\bASCII\b|\bfacsimiles\b"
-    r"|^Introduction \(one page\)$",
+    r"\bthis file\b|\bkeyboard|\bASCII\b|\bfacsimiles\b|^Introduction \(one page\)$",
     re.IGNORECASE,
 )
-# A note on how the text was transcribed belongs to the edition, and stays.
 TRANSCRIBERS_NOTE = re.compile(
     r"\W*(?:\w+ ){0,2}(?:transcriber|scanner|preparer|redactor|editor)\S* (?:\w+ )?notes?\b",
     re.IGNORECASE,

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from gutenbpe.corpus.books.additions import CREDIT, IMAGE_NAME, SECOND_HEADER
+from gutenbpe.corpus.books.additions import CREDIT, IMAGE_NAME, NOTE, SECOND_HEADER
 from gutenbpe.corpus.books.credits import BUILD_A_BOOK
 from gutenbpe.corpus.books.lines import Lines, Span
 from gutenbpe.corpus.books.notices import IMAGE_NAMES
@@ -33,6 +33,10 @@ _PARAGRAPHS = [
         ),
     )
 ]
+# A heading in capitals, such as "ETEXT EDITOR'S BOOKMARKS:", over a list that may fill pages.
+_LIST_HEADING = re.compile(
+    r"(?:THE )?(?:E-?TEXT|PG|PROJECT GUTENBERG) EDITOR[^a-z]*BOOKMARKS.{0,80}"
+)
 _COURTESY = re.compile(r"\(e-text courtesy [^()]+\)", re.IGNORECASE)
 
 
@@ -46,6 +50,24 @@ def find_scattered(lines: Lines, start: int, stop: int) -> Iterator[Span]:
     for index in lines.containing(b"(e-text courtesy"):
         if start <= index < stop and _COURTESY.fullmatch(lines[index]):
             yield Span(index, index + 1, CREDIT)
+    for index in lines.containing(b"bookmarks"):
+        if start <= index < stop and not lines[index - 1] and _LIST_HEADING.fullmatch(lines[index]):
+            yield Span(index, _list_stop(lines, index, stop), NOTE)
+
+
+def _list_stop(lines: Lines, heading: int, stop: int) -> int:
+    """A list goes on until a wide space, a title, or a paragraph that ends as a sentence does."""
+    reached = lines.paragraph_end(heading, stop)
+    for first, end in lines.paragraphs(reached, stop):
+        is_first = reached - heading < 3
+        is_sentence = lines[end - 1].endswith((".", '."', ".”"))
+        is_column = end - first > 2 and not any(lines[at][0].islower() for at in range(first, end))
+        if lines[first].isupper() or first - reached > 3:
+            break
+        if not (is_column or not is_sentence if is_first else is_column and not is_sentence):
+            break
+        reached = end
+    return reached
 
 
 def _with_link(lines: Lines, end: int, stop: int) -> int:

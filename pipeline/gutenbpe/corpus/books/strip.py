@@ -136,7 +136,7 @@ def _additions(lines: Lines, licences: list[Span], start: int, stop: int) -> lis
     for cut in licences:
         taken[cut.start : cut.stop] = b"\1" * (cut.stop - cut.start)
     additions = []
-    for first, end, kind in sorted(found, key=lambda span: span.start):
+    for first, end, kind in sorted(found, key=lambda span: (span.start, -span.stop)):
         if not taken[first]:
             end = next((index for index in range(first, end) if taken[index]), end)
             taken[first:end] = b"\1" * (end - first)

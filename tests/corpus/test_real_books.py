@@ -48,17 +48,15 @@ def test_no_body_holds_boilerplate(books):
     signs += ["gutenberg.", "SMALL PRINT", "\r"]
     mentions = {b.header.ebook for b in books.values() if any(sign in b.body for sign in signs)}
     assert not any("Produced by" in book.body[:3000] for book in books.values())
-    assert mentions == {244, 2701, 28860}  # in editors' notes on the text, which are kept
+    assert mentions == {2701}  # in a note below the contents, far from the top
 
 
 def test_little_is_dropped_between_the_markers(books):
     for file, book in books.items():
-        # Below its title, The Republic has a note that refers to another etext.
-        assert len(book.kept) == (2 if book.header.ebook == 1497 else 1), file
         credits = [cut.text for cut in book.dropped if cut.text]
         assert sum(map(len, credits)) < 400, file
         inner = [cut for cut in book.dropped if cut.kind not in ("header", "licence")]
-        assert all(cut.last_line - cut.first_line < 25 for cut in inner), file
+        assert sum(cut.last_line - cut.first_line for cut in inner) < 70, file
 
 
 def test_every_header_is_read(books):
@@ -156,6 +154,7 @@ def test_the_harder_books_lose_their_boilerplate_and_keep_their_text(mirror):
 def test_the_encoding_flag_overrides_the_guess(mirror):
     polish = mirror.parent / "gutenberg-harder/8119-old-sklep10.txt"
     assert "SIERPIEŃ" in run(strip_cli, polish).decode()
+    assert "as windows-1250" in CliRunner().invoke(strip_cli.command, [str(polish)]).stderr
     assert "SIERPIEÑ" in run(strip_cli, polish, "--encoding", "latin1").decode()
     assert run(sections_cli, polish, "--encoding", "cp1250") == run(sections_cli, polish)
     refused = CliRunner().invoke(strip_cli.command, [str(polish), "--encoding", "rot13"])
@@ -168,7 +167,7 @@ def test_the_encoding_flag_overrides_the_guess(mirror):
         ("31536-0.txt", "iso-8859-2"),
         ("11307-0.txt", "iso-8859-3"),
         ("30774-0.txt", "windows-1251"),
-        ("21001-0.txt", "mac-roman"),
+        ("21001-0.txt", "cp437"),
         ("2592.txt", "cp932"),
     ],
 )

@@ -76,6 +76,7 @@ def test_keeping_credits_needs_no_new_pin(sample):
 def test_a_copyrighted_book_is_never_called_public_domain(holmes, capsys):
     notice = b"** This is a COPYRIGHTED Project Gutenberg eBook, Details Below **\r\n\r\nTitle:"
     holmes.raw(1661).write_bytes(holmes.raw(1661).read_bytes().replace(b"Title:", notice, 1))
+    set_params(holmes, {"strip": {"copyrighted": "warn"}})
     build(holmes, "strip")
     assert "copyrighted" in capsys.readouterr().err
     assert "public domain" not in holmes.record(1661).read_text("utf-8").lower()

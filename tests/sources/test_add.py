@@ -13,7 +13,7 @@ from gutenbpe.workspace.params import Book, load_params
 from gutenbpe.workspace.validation import read_yaml
 from support import server as faults
 from support.shelf import PARAMS, body_of, book_file, path_of, pin, pinned, sha256, shelf
-from support.workspaces import environment, holmes_workspace
+from support.workspaces import build, environment, holmes_workspace
 
 
 def test_real_books(ws, add, mirror, monkeypatch):
@@ -129,10 +129,12 @@ def test_update_edits_the_pins_file_where_the_book_is_there(ws, server, add):
     assert ws.params_file.read_text() == PARAMS
 
 
-def test_warnings_for_copyright_and_for_the_wrong_book(server, add):
+def test_a_copyrighted_book_is_refused_and_a_wrong_one_warned_of(ws, server, add):
     notice = "** This is a COPYRIGHTED Project Gutenberg eBook, Details Below **"
     server.files = {path_of(11): book_file(11, notice), path_of(12): book_file(99)}
-    errors = add(11, 12).err
+    errors = add(11, 12, status=1).err
+    assert "set it to warn" in errors and list(pinned(ws)) == [12]
+    build(ws, "download", "strip", mirror=server.url)
     assert "ebook 11 says that it is copyrighted" in errors and "ebook 12 says" not in errors
     assert "calls it ebook 99, not 12" in errors
 

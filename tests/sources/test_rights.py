@@ -106,6 +106,7 @@ def record(ws, ebook):
 
 def test_one_warning_or_a_refusal(ws, server, add, capsys):
     server.files = shelf([13]) | {path_of(n): book_file(n, notice=NOTICE) for n in (11, 12)}
+    set_params(ws, {"strip": {"copyrighted": "warn"}})
     assert add(11, 12, 13).err.count("warning") == 1
     build(ws, "download", "strip")
     warning = capsys.readouterr().err
@@ -126,7 +127,6 @@ def test_the_catalog_passes_over_copyrighted_books_and_fills_its_limit(ws, serve
     rows = "".join(f"{ebook},Text,en,,\n" for ebook in range(1, 8))
     server.files = shelf(range(1, 8)) | {path_of(n): book_file(n, NOTICE) for n in (1, 3, 4)}
     server.files[CATALOG_PATH] = f"Text#,Type,Language,Authors,Subjects\n{rows}".encode()
-    set_params(ws, {"strip": {"copyrighted": "refuse"}})
     for _ in range(2):
         warning = add("--catalog", "--limit", 3).err
         assert warning.count("warning") == 1 and "ebooks 1, 3, 4" in warning
@@ -139,6 +139,7 @@ def test_the_catalog_passes_over_copyrighted_books_and_fills_its_limit(ws, serve
     [("Public domain in the USA.", "public domain"), ("Copyrighted. Read on.", "copyrighted")],
 )
 def test_the_catalog_is_ground_for_a_file_with_no_header(ws, server, add, stated, status):
+    set_params(ws, {"strip": {"copyrighted": "warn"}})
     server.files = {
         path_of(11): b"*** START" + book_file(11).partition(b"*** START")[2],
         "cache/epub/11/pg11.rdf": f"<dcterms:rights>{stated}</dcterms:rights>".encode(),

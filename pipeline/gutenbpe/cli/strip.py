@@ -8,7 +8,7 @@ import click
 
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import stable_read
-from gutenbpe.corpus.books.decoding import recorded_name
+from gutenbpe.corpus.books.decoding import recorded_name, warn_of_guesses
 from gutenbpe.corpus.books.replay import MAX_BOOK_BYTES
 from gutenbpe.corpus.books.strip import strip_book
 
@@ -65,5 +65,6 @@ def command(file: str, credits: str, encoding: str | None) -> None:
     The output is UTF-8 with LF line endings. FILE may be - for standard input.
     """
     with book_bytes(file) as raw:
-        body = strip_book(raw, credits=credits, encoding=encoding).body
-    click.echo(body.encode(), nl=False)
+        book = strip_book(raw, credits=credits, encoding=encoding)
+    warn_of_guesses({} if encoding else {file: book.encoding})
+    click.echo(book.body.encode(), nl=False)

@@ -9,7 +9,8 @@ from gutenbpe.commands.old_guesses import adopt_old_guesses, is_wanting
 from gutenbpe.commands.pinning import save_pins
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import write_bytes
-from gutenbpe.corpus.books.rights import name_copyrighted
+from gutenbpe.corpus.books.decoding import warn_of_guesses
+from gutenbpe.corpus.books.rights import Rights, name_copyrighted
 from gutenbpe.corpus.mirrors.catalog import Catalog, Selection
 from gutenbpe.corpus.mirrors.sources import Sources, list_failures
 from gutenbpe.corpus.mirrors.store import Store
@@ -48,6 +49,7 @@ def add_books(
     wanted: list[int] = []
     fetched: dict[int, Fetched] = {}
     passed_over: dict[int, Fetched] = {}
+    refused: dict[int, Rights] = {}
     failures: list[tuple[int, str]] = []
     try:
         while batch:
@@ -56,13 +58,14 @@ def add_books(
                 batch = [ebook for ebook in batch if ebook not in pinned]
             wanted += batch
             for ebook, outcome in fetcher.fetch_all(batch):
-                is_chosen = ebook in named or ebook in pinned
                 if isinstance(outcome, str):
                     failures.append((ebook, outcome))
-                elif refuses and outcome.rights.is_copyrighted and not is_chosen:
-                    passed_over[ebook] = outcome
-                else:
+                elif not (refuses and outcome.rights.is_copyrighted) or ebook in pinned:
                     fetched[ebook] = outcome
+                elif ebook in named:
+                    refused[ebook] = outcome.rights
+                else:
+                    passed_over[ebook] = outcome
             # Later matches take the places of those passed over.
             vacant = len(passed_over.keys() & batch)
             batch = [ebook for ebook in islice(matches, vacant) if ebook not in named]
@@ -76,14 +79,24 @@ def add_books(
             _announce(item, item.book.ebook in pinned, say)
 
     _warn_of_copyright(fetched, passed_over, refuses=refuses)
+    if not encoding:
+        warn_of_guesses({f"ebook {item.book.ebook}": item.guess.encoding for item in done})
     if params.split.by == "name" and fetched.keys() - pinned.keys():
         _advise_on_named_splits(list(pinned), params.split.train)
+    problems = []
+    if refused:
+        problems.append(
+            f"{name_copyrighted(refused)}, and strip.copyrighted is refuse, so such books were not "
+            "added. If their terms allow your use, set it to warn in params.yaml and run again."
+        )
     if failures:
-        raise GutenbpeError(
+        problems.append(
             f"could not add {len(failures)} of {len(wanted)} books:{list_failures(failures)}\n"
             "Check the numbers and run again, or set GUTENBERG_MIRROR to the folder or URL of "
             "another Project Gutenberg mirror."
         )
+    if problems:
+        raise GutenbpeError("\n".join(problems))
 
 
 def _keep(ws: Workspace, params: Params, books: list[Book], say: Callable[[str], object]) -> None:

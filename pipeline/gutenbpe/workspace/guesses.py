@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from gutenbpe.common.errors import GutenbpeError, check_version
-from gutenbpe.common.files import read_bytes, write_bytes
+from gutenbpe.common.files import MAX_FILE_BYTES, read_bytes, write_bytes
 from gutenbpe.corpus.books.guess import (
     Guess,
     Label,
@@ -40,7 +40,7 @@ _COMMENT = re.compile(r"""^(?:[^#'"\n]*[ \t])?(#.*\n)""", re.MULTILINE)
 def read_guesses(ws: Workspace) -> dict[int, Guess]:
     """Each book's entry, by ebook number. A workspace need not have the file."""
     try:
-        return _parse(read_bytes(ws.guesses_file), ws.guesses_file.name)
+        return _parse(read_bytes(ws.guesses_file, MAX_FILE_BYTES), ws.guesses_file.name)
     except FileNotFoundError:
         return {}
 
@@ -164,7 +164,10 @@ def _read_mapping(events: Any, place: list[str]) -> dict[str, Any]:
         elif isinstance(value, yaml.MappingStartEvent) and depth == 1:
             mapping[key.value] = _read_mapping(events, place)
         else:
-            raise ValueError("expected plain text, as `gutenbpe add` writes it, and not a list")
+            raise ValueError(
+                "expected plain text, as `gutenbpe add` writes it; this file's limit is two levels "
+                "of keys, with no list or alias"
+            )
     return mapping
 
 

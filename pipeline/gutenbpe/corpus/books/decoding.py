@@ -1,44 +1,29 @@
-"""Guessing a book's encoding, which chardet does for any file that is not UTF-8."""
+"""Guessing a book's encoding, which is chardet's job."""
 
 import codecs
 import re
-from contextlib import suppress
 
-from gutenbpe.common.decoding import WIDE_ENCODINGS, encoding_of
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.corpus.books.decoded import Decoded
 from gutenbpe.corpus.books.replay import DAMAGED_UTF8, check_size, decode
 
-_OTHER_FORMATS = (
-    (rb"\x1f\x8b", "gzip data; unpack it first"),
-    (rb"PK\x03\x04", "a zip or EPUB archive; use the plain-text file of the book"),
-    (rb"%PDF-|\{\\rtf", "a PDF or RTF document; use the plain-text file of the book"),
-    (
-        rb"(?i)(?:\xef\xbb\xbf)?\s*<(?:!doctype\s|html\b|\?xml\s)",
-        "an HTML or XML page; use the plain-text file of the book",
-    ),
-    (rb"[^\0]*\0", "binary data, or UTF-16 with no byte-order mark; save it as UTF-8 text"),
-)
-# A header that names one of these is believed: unlike ASCII or Latin-1, none is a default.
-_DELIBERATE_CHARSET = re.compile(
-    rb"(?i)character set encoding: *("
-    rb"iso-8859-(?:[2-9]|1[03-6])|(?:windows|cp)-?125[013-8]|koi8-[ru]"
-    rb"|big[- ]?5|gb2312|gbk|shift[-_]jis|euc-(?:jp|kr))\b"
-)
-# Files that declare one of these often use the characters that its vendors added.
-_EXTENDED = {"big5": "big5hkscs", "gb2312": "gb18030", "gbk": "gb18030", "shift_jis": "cp932"}
-# chardet knows many more, which differ from Latin-1 in too few letters to be told from it.
-_CANDIDATES = (
-    "latin-1", "iso8859-2", "iso8859-3", "iso8859-5", "iso8859-7", "koi8-r", "koi8-u",
-    "cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257",
-    "cp437", "cp850", "mac-roman", "big5hkscs", "gb18030", "cp932", "euc-jp", "cp949",
+_UTF8 = ("ascii", "utf-8", "utf-8-sig")
+_LATIN = (
+    "iso8859-1", "iso8859-2", "iso8859-3", "cp1250", "cp1252", "cp1254", "cp1257",
+    "cp437", "cp850", "mac-roman",
 )  # fmt: skip
-_WESTERN = ("latin-1", "windows-1252")
-_SAMPLE_BYTES = 20_000
-_LEAST_CONFIDENCE = 0.25  # below this, it takes some Latin-1 books for DOS or Mac ones
+_OTHERS = (
+    "utf-16", "utf-16-le", "utf-16-be", "utf-32", "iso8859-5", "iso8859-7", "koi8-r",
+    "cp1251", "cp1253", "cp1255", "big5hkscs", "gb18030", "cp932", "euc-jp", "cp949",
+)  # fmt: skip
+# Any bytes are letters in these, so they are chardet's answer for damaged text of other scripts.
+_CATCH_ALLS = ("koi8-u", "cp1256")
 # UTF-8's accented letters, signs and quotes. Read as Latin-1 they are "Ã©", "Â£" and "â€œ".
 _UTF8_IN_LATIN = re.compile(rb"\xc3[\xa1-\xba\xbc]|\xc2[\xa3-\xba]|\xe2\x80[\x90-\xa6]")
-_ASCII = bytes(range(128))
+# Latin letters never come in such a run of bytes outside ASCII; those of other scripts do.
+_GIBBERISH = re.compile(rb"(?:([\x80-\x9f\xa1-\xe1\xe3-\xff])(?!\1)){8}")
+_MARKUP = re.compile(rb"(?i)(?:\xef\xbb\xbf)?\s*(?:<(?:!doctype\s|html\b|\?xml\s)|\{\\rtf)")
+_WAY_OUT = f"mend the file, or name its encoding, as in --encoding big5 or '{DAMAGED_UTF8}'"
 
 
 def decode_book(raw: bytes, encoding: str | None = None) -> Decoded:
@@ -46,13 +31,22 @@ def decode_book(raw: bytes, encoding: str | None = None) -> Decoded:
     check_size(raw)
     if encoding:
         return decode(raw, recorded_name(encoding))
-    encoding = _guess_encoding(raw)
     try:
-        return decode(raw, encoding)
+        return decode(raw, _guess_encoding(raw))
     except GutenbpeError as error:
         if isinstance(error.__cause__, UnicodeError):
-            raise GutenbpeError(f"{error}; mend it, or name the encoding with --encoding") from None
+            raise GutenbpeError(f"{error}; {_WAY_OUT}") from None
         raise
+
+
+def warn_of_guesses(encodings: dict[str, str]) -> None:
+    """One warning for those of the named books whose guessed encoding is not a Unicode one."""
+    guessed = [f"{book} as {name}" for book, name in encodings.items() if name[:3] != "utf"]
+    if guessed:
+        warn(
+            f"the encoding was guessed in reading {', '.join(guessed)}; "
+            "if the accents or letters are wrong, give --encoding"
+        )
 
 
 def recorded_name(encoding: str) -> str:
@@ -76,60 +70,21 @@ def recorded_name(encoding: str) -> str:
 
 
 def _guess_encoding(raw: bytes) -> str:
-    if (encoding := encoding_of(raw)) in WIDE_ENCODINGS:
-        return encoding
-    for signature, what in _OTHER_FORMATS:
-        if re.match(signature, raw[:512]):
-            raise GutenbpeError(f"the file is not plain text: it looks like {what}")
-    raw = raw.removeprefix(codecs.BOM_UTF8)
-    with suppress(UnicodeDecodeError):
-        raw.decode()
-        return "utf-8"
-    if _is_mostly_utf8(raw):
-        return DAMAGED_UTF8
-    encoding = _declared(raw) or _detected(raw)
-    if encoding not in _WESTERN:
-        return encoding
-    if _UTF8_IN_LATIN.search(raw):  # corrections were pasted in from a UTF-8 file
-        return DAMAGED_UTF8
-    # Both are read alike. The name says whether the file uses what Windows added.
-    return "windows-1252" if re.search(rb"[\x80-\x9f]", raw) else "latin-1"
+    import chardet  # it takes a while to load, and replaying a pinned book does not need it
 
-
-def _is_mostly_utf8(raw: bytes) -> bool:
-    """A detector would rule UTF-8 out for one stray byte, and garble every good character."""
-    good = raw.decode("utf-8", "ignore")
-    stray = len(raw) - len(good.encode())
-    return len(good) - len(good.encode("ascii", "ignore")) > stray
-
-
-def _declared(raw: bytes) -> str | None:
-    if found := _DELIBERATE_CHARSET.search(raw, 0, _SAMPLE_BYTES):
-        spelled = re.sub(r"^(?:windows|cp)-?", "cp", found[1].decode().lower())
-        name = recorded_name(re.sub(r"big.5", "big5", spelled))
-        with suppress(UnicodeDecodeError):
-            raw.decode(name)
-            return name
-        return _EXTENDED.get(name, name)
-    return None
-
-
-def _detected(raw: bytes) -> str:
-    import chardet  # its models take a while to load, and few books need them
-
-    # The English header and licence would outweigh a short book.
-    lines = b"\n".join(line for line in raw.splitlines() if not line.isascii())
-    sample = lines[: lines.find(b"\n", _SAMPLE_BYTES)] if b"\n" in lines[_SAMPLE_BYTES:] else lines
-    found = chardet.detect(sample, include_encodings=_CANDIDATES, compat_names=False)
-    encoding = recorded_name(found["encoding"] or "latin-1")
-    if found["confidence"] >= _LEAST_CONFIDENCE:
-        return encoding
-    if len(sample.translate(None, _ASCII)) < 10 + len(sample) / 3:  # some accents: too few to tell
-        if encoding not in _WESTERN:
-            warn(f"a book is read as Latin-1, but may be {encoding}; if so, give --encoding")
-        return "latin-1"
-    line = next(at for at, text in enumerate(raw.splitlines(), 1) if not text.isascii())
-    raise GutenbpeError(
-        f"the text from line {line} on fits no encoding, so some of its bytes may be damaged; "
-        "name the encoding with --encoding, which also finds such bytes"
+    candidates = _UTF8 + _LATIN + _OTHERS + _CATCH_ALLS
+    found = chardet.detect(
+        raw, max_bytes=len(raw) + 1, include_encodings=candidates, compat_names=False
     )
+    encoding = found["encoding"]
+    if encoding is None or _MARKUP.match(raw):
+        what = "HTML, XML or RTF" if encoding else found["mime_type"]
+        raise GutenbpeError(f"the file looks like {what}; use the plain-text file of the book")
+    if encoding in _CATCH_ALLS or (encoding in _LATIN and _GIBBERISH.search(raw)):
+        line = next(at for at, text in enumerate(raw.splitlines(), 1) if not text.isascii())
+        raise GutenbpeError(
+            f"the text from line {line} on fits no encoding, so it may be damaged; {_WAY_OUT}"
+        )
+    if encoding in _LATIN and _UTF8_IN_LATIN.search(raw):
+        return DAMAGED_UTF8
+    return "utf-8" if encoding in _UTF8 else recorded_name(encoding)

@@ -16,6 +16,7 @@ from gutenbpe.common.files import read_json
 from gutenbpe.corpus.splits.index import read_documents
 from gutenbpe.stages import sweep
 from gutenbpe.stages.report import build_report
+from gutenbpe.stages.scoring import read_passages
 from gutenbpe.workspace.params import load_params
 from gutenbpe.workspace.paths import SPLITS
 from support.corpora import made_up_text, records_workspace
@@ -31,6 +32,7 @@ def test_each_group_is_counted_as_its_tokenizers_encode_it(grouped):
     peer = tokenizers.Tokenizer.from_file(str(grouped.root / "peer.json"))
     reported, swept = read_json(grouped.report)["groups"], read_json(grouped.sweep)["groups"]
     assert list(reported) == list(swept) == ["=plain", "shouting", "digits"]
+    passages = read_passages(grouped)
     for group, figures in reported.items():
         texts = {s: [text.decode() for text in documents(grouped, s, group)] for s in SPLITS}
         sizes = {split: len("".join(each).encode()) for split, each in texts.items()}
@@ -45,9 +47,9 @@ def test_each_group_is_counted_as_its_tokenizers_encode_it(grouped):
             assert found["n_tokens"] == tokens
             assert found["bytes_per_token"] == {s: round(sizes[s] / tokens[s], 4) for s in tokens}
             assert found.get("trigram_bpb", {}).keys() == tokens.keys() - {"train"}
-        passage = figures["passage"]
+        passage = passages[group]
         assert "\n\n".join(texts[passage["split"]]).startswith(passage["text"][:200])
-    assert [each["passage"]["split"] for each in reported.values()] == ["val", "train", "val"]
+    assert [each["split"] for each in passages.values()] == ["val", "train", "val"]
 
 
 def test_a_groups_bits_are_those_of_its_own_tokens_in_val(grouped):

@@ -7,6 +7,7 @@ from playwright.sync_api import sync_playwright
 
 from gutenbpe.common.files import read_json, write_json
 from gutenbpe.stages.page import build_page
+from gutenbpe.stages.scoring import read_passages
 from gutenbpe.workspace.params import load_params
 from support.corpora import made_up_text, records_workspace
 from support.workspaces import build, copy_workspace, set_params
@@ -89,16 +90,16 @@ def test_a_built_size_outside_the_sweep_is_marked_and_costed(browser, holmes, tm
 
 
 def test_each_group_has_its_figures_and_a_passage_for_every_tokenizer(browser, grouped):
-    groups = read_json(grouped.report)["groups"]
+    groups = read_passages(grouped)
     with opened(browser, grouped) as page:
         assert page.locator("#group-table tbody bdi").all_inner_texts() == list(groups)
         assert "digits is 0.0% of train" not in page.inner_text(".warning >> nth=0")
         assert "Val is unlike the training text" in page.inner_text(".warning >> nth=0")
         assert "evaluation only" in page.inner_text("#group-table tr:has-text('digits')")
         assert "on train" in page.inner_text("#group-table tr:has-text('shouting')")
-        for figures, section in zip(groups.values(), page.locator(".group").all(), strict=True):
+        for passage, section in zip(groups.values(), page.locator(".group").all(), strict=True):
             passages = section.locator(".passage").all_text_contents()
-            assert passages == [figures["passage"]["text"].replace("\n", "↵")] * 3
+            assert passages == [passage["text"].replace("\n", "↵")] * 3
             assert "peer" in section.locator("tbody tr").last.text_content()
 
 

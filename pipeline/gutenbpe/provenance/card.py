@@ -1,11 +1,11 @@
 """The README.md of an exported folder: a model card, as Hugging Face's Hub reads them."""
 
 import json
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from gutenbpe.provenance import naming
+from gutenbpe.provenance.licenses import hub_metadata
 from gutenbpe.provenance.markdown import one_line, table, text
 from gutenbpe.provenance.record import Provenance
 from gutenbpe.provenance.sources import (
@@ -60,9 +60,8 @@ def _metadata(stated: Facts) -> str:
     values: dict[str, object] = {"library_name": "transformers"}
     if "name" in stated:
         values["model_name"] = one_line(stated["name"])
-    if "license" in stated:  # the Hub takes only its own ids, which are in lower case
-        is_an_id = re.fullmatch(r"[A-Za-z0-9.+-]+", stated["license"])
-        values["license"] = stated["license"].lower() if is_an_id else "other"
+    if "license" in stated:
+        values |= hub_metadata(stated["license"])
     values["tags"] = ["tokenizer", "byte-level-bpe", "gutenbpe"]
     return "\n".join(["---", *(f"{key}: {_json(value)}" for key, value in values.items()), "---"])
 

@@ -1,13 +1,16 @@
-"""The page stage: reports/index.html, from the other reports."""
+"""The page stage: reports/index.html, from the other reports.
+
+DVC holds the page, so unlike those it may quote the text.
+"""
 
 from gutenbpe.analysis.page.comparison import compared_tokenizers
 from gutenbpe.analysis.page.render import render_page
 from gutenbpe.analysis.passages import cut_passages
-from gutenbpe.analysis.vocabulary import token_table
+from gutenbpe.analysis.vocabulary import rare_tokens, token_table
 from gutenbpe.bpe import formats
 from gutenbpe.bpe.codec import Codec
 from gutenbpe.common.files import read_json, write_bytes
-from gutenbpe.stages.scoring import count_token_file, read_output
+from gutenbpe.stages.scoring import count_token_file, read_output, read_passages
 from gutenbpe.workspace.params import Params
 from gutenbpe.workspace.paths import Workspace
 
@@ -20,7 +23,7 @@ def build_page(ws: Workspace, params: Params) -> bytes:
     """What index.html would hold. Nothing is written, and no param has a say."""
     report, sweep = read_output(ws.report), read_output(ws.sweep)
     model = formats.load(ws.tokenizer)
-    passages = {group: figures["passage"] for group, figures in report["groups"].items()}
+    passages = read_passages(ws)
     tokenizers = compared_tokenizers(
         built=report | {"cuts": cut_passages(Codec(model), passages, most=None)},
         sweep=sweep,
@@ -30,6 +33,8 @@ def build_page(ws: Workspace, params: Params) -> bytes:
     counts = count_token_file(ws, "train", model.vocab_size)
     return render_page(
         report=report,
+        passages=passages,
+        rare_tokens=rare_tokens(model, counts),
         recommendation=sweep["recommendation"],
         tokenizers=tokenizers,
         pattern=model.pattern,

@@ -54,10 +54,10 @@ def _build(ws: Workspace, params: Params) -> tuple[dict[str, Any], dict[str, Any
     jobs: list[Callable[[], Any]] = [score, lambda: corpus_sha256(ws, params)]
     (scores, rare_tokens), corpus = ordered_map(operator.call, jobs)
     groups = {
-        group: {"bytes": sizes, **scores["groups"][group], "passage": texts.passages[group]}
+        group: {"bytes": sizes, **scores["groups"][group]}
         for group, sizes in texts.group_bytes.items()
     }
-    return {"version": scoring.VERSION, **metrics_of(scores)}, {
+    details = {
         "merges": len(model.merges),
         "eot_id": model.eot_id,
         "unique_train_chunks": training["unique_chunks"],
@@ -76,13 +76,28 @@ def _build(ws: Workspace, params: Params) -> tuple[dict[str, Any], dict[str, Any
         "train_sha256": model.train_sha256,
         "artifact_sha256": sha256_file(ws.tokenizer),
     }
+    if params.files or params.train.base:
+        _remove_token_texts(details)
+    return {"version": scoring.REPORT_VERSION, **metrics_of(scores)}, details
+
+
+def _remove_token_texts(details: dict[str, Any]) -> None:
+    """Git holds the report, and a token of private text may be a password or a whole sentence.
+
+    A merge's ids go too, since the first 256 ids are the bytes themselves.
+    """
+    del details["longest_tokens"]
+    for merge in details["first_merges"]:
+        del merge["pair"], merge["ids"]
+    for rare in details["rare_tokens"]["worst"]:
+        del rare["token"]
 
 
 class StorySizes:
-    """The bytes of each section of a book, and of each of the user's files.
+    """The bytes of each section of a book, and of each group of the user's text.
 
-    Git holds the report, so it stays small: past MAX_STORIES, sections are summed by book, and
-    the sources past that many are summed as one.
+    Git holds the report, so it names no file in a folder. It also stays small: past MAX_STORIES,
+    sections are summed by book, and the sources past that many are summed as one.
     """
 
     def __init__(self) -> None:
@@ -90,10 +105,11 @@ class StorySizes:
         self._sources: Counter[str] = Counter()
 
     def add(self, entry: Entry) -> None:
+        source = entry.source if entry.is_book else entry.group
         if len(self._sections) <= MAX_STORIES:
-            self._sections[entry.source, entry.name] += entry.bytes
-        is_listed = entry.source in self._sources or len(self._sources) < MAX_STORIES
-        self._sources[entry.source if is_listed else OTHER_SOURCES] += entry.bytes
+            self._sections[source, entry.name] += entry.bytes
+        is_listed = source in self._sources or len(self._sources) < MAX_STORIES
+        self._sources[source if is_listed else OTHER_SOURCES] += entry.bytes
 
     def sizes(self) -> dict[str, int]:
         if len(self._sections) > MAX_STORIES:
@@ -114,7 +130,7 @@ def _overlap(ws: Workspace, texts: Texts) -> dict[str, float]:
         warn(
             f"high overlap: {amounts} also occur in train, so the held-out figures look better "
             "than they are; look for two editions of one book or repeated records, or set "
-            "curate.duplicates to drop"
+            "curate.duplicates to near"
         )
     return shares
 

@@ -31,7 +31,9 @@ from gutenbpe.workspace.params import Params
 from gutenbpe.workspace.paths import SPLITS, Workspace
 
 VERSION = 1
-"""Of every file that these stages write."""
+"""Of every file that these stages write, but for the reports below."""
+REPORT_VERSION = 2
+"""Of report.json, its part metrics.json, and sweep.json. In version 1 they quoted the text."""
 
 Visit = Callable[[Entry], None]
 
@@ -61,9 +63,15 @@ def read_texts(ws: Workspace, params: Params, visit: Visit | None = None) -> Tex
             held_out={split: splits[split].held_out() for split in held_out(ws)},
             words={s: sum(map(counting.count_words, documents(ws, s))) for s in held_out(ws)},
             group_bytes=group_bytes,
-            passages={group: _passage(splits, group, group_bytes[group]) for group in group_bytes},
+            passages=_passages(splits),
             val_sha256=sha256_file(ws.split_text("val")),
         )
+
+
+def read_passages(ws: Workspace) -> dict[str, dict[str, str]]:
+    """A passage of each group. It may be private, so it goes only into files that DVC holds."""
+    with ExitStack() as stack:
+        return _passages({split: stack.enter_context(_opened(ws, split)) for split in SPLITS})
 
 
 @contextmanager
@@ -87,11 +95,13 @@ def _group_bytes(splits: Mapping[str, Documents]) -> dict[str, dict[str, int]]:
     return dict(sorted(sizes.items(), key=lambda item: (-sum(item[1].values()), item[0])))
 
 
-def _passage(
-    splits: Mapping[str, Documents], group: str, sizes: Mapping[str, int]
-) -> dict[str, str]:
-    split = next(split for split in ("val", "train", "test") if sizes[split])
-    return {"split": split, "text": choose_passage(splits[split].opening(group, OPENING_BYTES))}
+def _passages(splits: Mapping[str, Documents]) -> dict[str, dict[str, str]]:
+    passages = {}
+    for group, sizes in _group_bytes(splits).items():
+        split = next(split for split in ("val", "train", "test") if sizes[split])
+        text = choose_passage(splits[split].opening(group, OPENING_BYTES))
+        passages[group] = {"split": split, "text": text}
+    return passages
 
 
 def describe_samples(params: Params, texts: Texts) -> dict[str, Any]:
@@ -104,7 +114,8 @@ def describe_samples(params: Params, texts: Texts) -> dict[str, Any]:
 
 def check_make_up(params: Params, texts: Texts) -> dict[str, Any]:
     """How val's groups compare with those of training. Warns if they are far apart."""
-    set_aside = {entry.group or entry.path for entry in params.files if entry.split == "val"}
+    in_val = (entry for entry in params.files if entry.split == "val")
+    set_aside = {entry.group or Path(entry.path).as_posix() for entry in in_val}
     make_up = compare_make_up(texts.group_bytes, params.train.mix, set_aside)
     if warning := make_up_warning(make_up):
         warn(warning)
@@ -153,5 +164,6 @@ def read_output(path: Path) -> dict[str, Any]:
     value = read_json(path)
     if not isinstance(value, dict):
         raise GutenbpeError(f"{path} is damaged; `dvc repro` writes it again")
-    check_version(value.get("version"), VERSION, str(path))
+    is_report = path.parent.name == Workspace.reports_dir
+    check_version(value.get("version"), REPORT_VERSION if is_report else VERSION, str(path))
     return value

@@ -49,7 +49,7 @@ def run(ws: Workspace, params: Params) -> None:
     write_json(ws.sweep_details, _details(sizes))
     _write_tables(ws, sizes, baselines, texts, shape)
     summary = {
-        "version": scoring.VERSION,
+        "version": scoring.REPORT_VERSION,
         "recommendation": recommend(sizes.values(), baselines, shape),
         **{size: metrics_of(scores) for size, scores in sizes.items()},
         "baselines": {name: metrics_of(scores) for name, scores in baselines.items()},
@@ -98,7 +98,6 @@ def _group(
         "bytes": texts.group_bytes[group],
         "sizes": {size: scores["groups"][group] for size, scores in sizes.items()},
         "baselines": {name: scores["groups"][group] for name, scores in baselines.items()},
-        "passage": texts.passages[group],
     }
 
 

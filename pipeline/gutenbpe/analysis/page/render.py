@@ -26,6 +26,8 @@ _CONTROL_PICTURES = {code: 0x2400 + code for code in range(32)} | {9: ord("→")
 def render_page(
     *,
     report: Mapping[str, Any],
+    passages: Mapping[str, Mapping[str, str]],
+    rare_tokens: Mapping[str, Any],
     recommendation: Mapping[str, Any] | None,
     tokenizers: Sequence[Compared],
     pattern: str,
@@ -49,6 +51,8 @@ def render_page(
     page = environment.get_template("page.html").render(
         title=_title(provenance),
         report=report,
+        passages=passages,
+        rare=rare_tokens,
         advice=recommendation,
         tokenizers=tokenizers,
         built=next(each for each in tokenizers if each.is_built),

@@ -6,9 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gutenbpe.audit.claim import Claim, as_meant_by, check_sources
+from gutenbpe.audit.claim import Claim, as_meant_by
 from gutenbpe.audit.links import Link, Status, Witness, any_broken, check_file
 from gutenbpe.audit.naming import Header, check_names
+from gutenbpe.audit.sources import check_sources
 from gutenbpe.audit.upstream import check_upstream
 from gutenbpe.audit.values import compare_values, describe_differences
 from gutenbpe.common.errors import GutenbpeError
@@ -22,8 +23,8 @@ from gutenbpe.stages import provenance as stage
 from gutenbpe.stages.chain import files_under
 from gutenbpe.stages.strip import recorded_sections
 from gutenbpe.workspace.guesses import read_guesses
-from gutenbpe.workspace.params import load_params
 from gutenbpe.workspace.paths import Workspace
+from gutenbpe.workspace.validation import read_yaml
 
 
 def audit(ws: Workspace, claim: Claim) -> list[Link]:
@@ -68,7 +69,7 @@ def _check_params(ws: Workspace, claim: Claim) -> Link:
     """Both sides get this release's defaults, so a param that is newer than the record is equal."""
     link = Link("params", ws.params_file.name, Status.OK)
     try:
-        params = as_meant_by(claim.provenance, load_params(ws))
+        params = as_meant_by(claim.provenance, read_yaml(ws.params_file), ws.params_file.name)
         found = stage.recorded_params(stage.with_all_books(ws, params))
     except FileNotFoundError:
         return link.marked(Status.MISSING, None)

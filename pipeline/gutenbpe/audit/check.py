@@ -13,6 +13,7 @@ from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import read_bytes, read_json, sha256_file
 from gutenbpe.corpus.books.guess import Guess
 from gutenbpe.corpus.books.recorded import RECORD_VERSION
+from gutenbpe.provenance.record import outputs
 from gutenbpe.stages import report, strip
 from gutenbpe.stages.provenance import read_facts
 from gutenbpe.stages.runner import run_all
@@ -43,6 +44,8 @@ def check(ws: Workspace, params: Params) -> dict[str, Any]:
                 f"there is neither {ws.tokenizer} nor {ws.report} to check against; "
                 "run `dvc repro` or `gutenbpe train` first"
             )
+        if older and older.may_split_otherwise:
+            _expect_its_splits(older, aside)
         run_all(aside, params, ["train", "encode"] if ws.tokens_dir.exists() else ["train"])
         kinds = (ws.split_text, ws.split_index, ws.tokens, ws.offsets)
         stored = [ws.tokenizer, *(path_of(split) for path_of in kinds for split in SPLITS)]
@@ -64,6 +67,17 @@ def check(ws: Workspace, params: Params) -> dict[str, Any]:
         **hashes,
         "verified": [ws.relative(path) for path in verified],
     }
+
+
+def _expect_its_splits(older: Claim, aside: Workspace) -> None:
+    recorded = outputs(older.provenance)
+    for name in (f"{Workspace.splits_dir}/{split}.txt" for split in SPLITS):
+        if sha256_file(aside.at(name)) != recorded.get(name):
+            raise GutenbpeError(
+                f"this gutenbpe and params.yaml split the text otherwise than {older.other_code} "
+                f"did, as a release does where it has corrected a rule; check it with "
+                f"{older.install}, or build it again with `dvc repro`"
+            )
 
 
 def _check_book(

@@ -1,23 +1,21 @@
-"""A provenance file under audit, and the user's own files that it names."""
+"""A provenance file under audit."""
 
 from dataclasses import dataclass
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
+from typing import Any
 
-from gutenbpe.audit.folders import check_folder
-from gutenbpe.audit.links import Link, Status, check_file
+from gutenbpe.audit.links import Link, Status
 from gutenbpe.audit.values import compare_values, describe_differences
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import sha256_file
-from gutenbpe.common.progress import progress
 from gutenbpe.corpus.mirrors.layout import former_url
 from gutenbpe.provenance import listings
 from gutenbpe.provenance.record import Provenance, local_sources, outputs
 from gutenbpe.provenance.schema import read_provenance
 from gutenbpe.provenance.shipped import shipped_code
 from gutenbpe.stages.graph import recorded_stages
-from gutenbpe.stages.provenance import Hasher, build_provenance, builder, named_paths
-from gutenbpe.workspace.listing import names_under
-from gutenbpe.workspace.params import Params, load_params, parse_params
+from gutenbpe.stages.provenance import Hasher, build_provenance, builder
+from gutenbpe.workspace.params import Params, parse_params
 from gutenbpe.workspace.paths import Workspace
 
 
@@ -40,6 +38,17 @@ class Claim:
         """Whether it gives the stage the fingerprint that it has here, whatever the release."""
         recorded = self.provenance.get("code", {}).get(stage)
         return bool(recorded == builder(self.params)["code"][stage])
+
+    @property
+    def may_split_otherwise(self) -> bool:
+        """Whether other code read, curated or split the text, by rules since corrected."""
+        return not all(map(self.shares_the_code_of, ("files", "curate", "split")))
+
+    @property
+    def install(self) -> str:
+        """What to install to derive it again, for a message."""
+        release = f"gutenbpe {self.provenance['software']['gutenbpe']}"
+        return release if self.other_code == release else f"the build of {release} that made it"
 
     def derived_from(self, ws: Workspace, sha256: Hasher) -> Provenance:
         """The provenance of these files. What no file of the pipeline's shows is taken over."""
@@ -68,7 +77,7 @@ class Claim:
         }
         repeated = derived.keys() & {"books", "files", "curation"}
         found = {key: derived[key] for key in repeated} | {"stages": stages}
-        recorded = self.provenance | {"files": listings.summarised(self.provenance["files"])}
+        recorded = self.provenance | {"files": [*map(listings.summary, self.provenance["files"])]}
         return compare_values(self.link, recorded, self.provenance | found)
 
 
@@ -80,19 +89,21 @@ def read_claim(ws: Workspace, path: Path | None = None) -> Claim | Link:
         return link.marked(Status.MISSING, "nothing can be checked without it")
     try:
         provenance = read_provenance(path)
-        params = parse_params(provenance["params"], f"the params in {link.path}")
+        params = as_meant_by(provenance, provenance["params"], f"the params in {link.path}")
     except GutenbpeError as error:
         return link.marked(Status.CHANGED, str(error))
     except OSError as error:
         return link.marked(Status.UNREADABLE, error.strerror)
     link = Link(link.stage, link.path, Status.OK, found=sha256_file(path))
-    params = as_meant_by(provenance, params)
     return Claim(link, provenance, params, _other_code(provenance, builder(params)))
 
 
-def as_meant_by(provenance: Provenance, params: Params) -> Params:
-    """Version 1 is release 0.1.0's, which read the user's files in its own way."""
-    return params.with_old_reading() if provenance["version"] == 1 else params
+def as_meant_by(provenance: Provenance, values: Any, origin: str) -> Params:
+    """Parse params as the provenance's release meant them, where a default has changed since."""
+    strip = values.get("strip", {}) if isinstance(values, dict) else None
+    if provenance["version"] < 3 and isinstance(strip, dict):
+        values = values | {"strip": {"copyrighted": "warn"} | strip}
+    return parse_params(values, origin).without_removed_kind()
 
 
 def _other_code(provenance: Provenance, running: Provenance) -> str | None:
@@ -103,47 +114,3 @@ def _other_code(provenance: Provenance, running: Provenance) -> str | None:
     release = provenance["software"]["gutenbpe"]
     same_release = release == running["software"]["gutenbpe"]
     return f"{'another build of ' if same_release else ''}gutenbpe {release}"
-
-
-def check_sources(ws: Workspace, claim: Claim) -> list[Link]:
-    """The user's text, tokenizers and template, and any files that have joined their folders."""
-    named = {path: by for path, by in named_paths(claim.params).items() if by in claim.stages}
-    if outside := sorted(set(filter(_leaves_workspace, named)) - _allowed_outside(ws)):
-        detail = "it lies outside this folder, so it is read only if params.yaml here names it too"
-        return [Link(named[path], path, Status.UNREADABLE, detail=detail) for path in outside]
-    recorded = local_sources(claim.provenance)
-    links = []
-    for position, entry in enumerate(claim.params.files):
-        if entry.path in named and (folder := listings.folder_name(entry.path)) in recorded:
-            links += check_folder(ws, entry.path, position, recorded.pop(folder))
-            del named[entry.path]
-    present = {
-        file: stage
-        for path, stage in named.items()
-        if (ws.root / path).exists()
-        for file in names_under(ws, path, recorded)
-    }
-    steps = claim.provenance["stages"].items()
-    readers = {file: stage for stage, step in steps for file in step["inputs"]}
-    with progress("sources", len(recorded), " files") as advance:
-        for file in recorded | present:
-            # Only what the params lead to is opened, whatever else the provenance lists.
-            if file in present:
-                links.append(check_file(present[file], ws.root, file, recorded.get(file)))
-            else:
-                links.append(Link(readers[file], file, Status.MISSING, recorded[file]))
-            advance(1)
-    return links
-
-
-def _leaves_workspace(path: str) -> bool:
-    spelled = PureWindowsPath(path)  # which knows both kinds of slash, and drives
-    return bool(spelled.anchor) or ".." in spelled.parts
-
-
-def _allowed_outside(ws: Workspace) -> set[str]:
-    """A provenance file may come from anyone; only the user's params.yaml can lead elsewhere."""
-    try:
-        return set(named_paths(load_params(ws)))
-    except (GutenbpeError, OSError):
-        return set()

@@ -1,54 +1,55 @@
-"""Checks a folder that the provenance gives only as the hash of its listing."""
+"""Checks a folder, which the provenance gives only as the hash of its listing."""
 
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from gutenbpe.audit.links import Link, Status, check_file
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import read_json
 from gutenbpe.common.progress import progress
 from gutenbpe.provenance import listings
-from gutenbpe.workspace.listing import names_under
+from gutenbpe.provenance.record import Hashes
+from gutenbpe.provenance.sources import counted
 from gutenbpe.workspace.paths import Workspace
 
 
-def check_folder(ws: Workspace, path: str, position: int, expected: str) -> list[Link]:
-    """One link if all is well. Otherwise the entry's manifest, if it is here, names the files."""
-    link = Link("files", listings.folder_name(path), Status.OK, expected)
-    if not (ws.root / path).is_dir():
-        return [link.marked(Status.MISSING, None)]
-    names = names_under(ws, path)
+def check_folder(
+    ws: Workspace, link: Link, names: Sequence[str], listed: Hashes | None
+) -> list[Link]:
+    """Hold the files with these names to the hash that the folder's link expects.
+
+    Gives one link if all is well. Otherwise the files that the build `listed` show which differ.
+    """
     files = {}
     with progress("sources", len(names), " files") as advance:
         for name in names:
-            files[name] = check_file("files", ws.root, name, None)
+            files[name] = check_file(link.stage, ws.root, name, None)
             advance(1)
     if unread := [file for file in files.values() if not file.found]:
         return unread
-    found = listings.listing_sha256(path, ((name, str(files[name].found)) for name in files))
-    if found == expected:
-        return [Link(link.stage, link.path, Status.OK, expected, found, f"{len(files):,} files")]
-    recorded = _manifest_hashes(ws, path, position, expected)
-    if recorded is None:
-        detail = (
-            f"its {len(files):,} files are not those that were read; with the build's "
-            f"{ws.relative(ws.manifest(position))} at hand, the audit names the ones that differ"
-        )
-        return [Link(link.stage, link.path, Status.CHANGED, expected, found, detail)]
-    links = [file for name, file in files.items() if name not in recorded]
-    for name, sha256 in recorded.items():
+    hashes = {name: str(file.found) for name, file in files.items()}
+    link = replace(link, found=listings.listing_sha256(link.path, hashes))
+    if link.found == link.expected:
+        return [link.marked(Status.OK, counted(len(files), "file"))]
+    if listed is None:
+        detail = f"it has {counted(len(files), 'file')}, and they are not what was read"
+        if link.stage == "files":
+            detail += f"; with the build's {Workspace.files_dir} at hand, the audit names them"
+        return [link.marked(Status.CHANGED, detail)]
+    links = [file for name, file in files.items() if name not in listed]
+    for name, sha256 in listed.items():
         if name not in files:
-            links.append(Link("files", name, Status.MISSING, sha256))
-        elif files[name].found != sha256:
-            links.append(Link("files", name, Status.CHANGED, sha256, files[name].found))
+            links.append(Link(link.stage, name, Status.MISSING, sha256))
+        elif hashes[name] != sha256:
+            links.append(Link(link.stage, name, Status.CHANGED, sha256, hashes[name]))
     return links
 
 
-def _manifest_hashes(
-    ws: Workspace, path: str, position: int, expected: str
-) -> dict[str, str] | None:
-    """The manifest is believed only if its listing has the recorded hash."""
+def manifest_hashes(ws: Workspace, position: int, path: str, expected: str) -> Hashes | None:
+    """The files in an entry's manifest, which is believed only if it has the recorded hash."""
     with suppress(GutenbpeError, OSError, LookupError, TypeError, ValueError):
-        hashes = {i["path"]: i["sha256"] for i in read_json(ws.manifest(position))["contents"]}
-        if listings.listing_sha256(path, hashes.items()) == expected:
+        hashes = listings.hashes_of(read_json(ws.manifest(position), trusted=True))
+        if listings.listing_sha256(path, hashes) == expected:
             return hashes
     return None

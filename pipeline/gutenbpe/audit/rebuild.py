@@ -1,32 +1,37 @@
 """Derives everything again from the sources, in a temporary folder, and compares."""
 
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from gutenbpe.audit import naming, upstream
 from gutenbpe.audit.audit import audit, check_page
-from gutenbpe.audit.claim import Claim, check_sources
+from gutenbpe.audit.claim import Claim
 from gutenbpe.audit.links import Link, Status, any_broken, check_file
 from gutenbpe.audit.mirrors import DRIFT, Answers, fetch_books
-from gutenbpe.audit.replay import check_headers, explain_other_sections, recorded_guesses
+from gutenbpe.audit.replay import (
+    check_headers,
+    explain_other_rules,
+    explain_other_sections,
+    recorded_guesses,
+)
+from gutenbpe.audit.sources import Found, at_recorded_paths, find_sources
 from gutenbpe.audit.verify import keeps_its_bytes, verify
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import read_json, sha256_file, write_json
-from gutenbpe.provenance.listings import folder_name
-from gutenbpe.provenance.record import READ_LOCAL_SOURCES, local_sources, outputs, write_document
+from gutenbpe.provenance.placeholders import file_placeholder, has_placeholders
+from gutenbpe.provenance.record import READ_LOCAL_SOURCES, outputs, write_document
+from gutenbpe.stages import split as split_stage
 from gutenbpe.stages.files import write_manifest
 from gutenbpe.stages.provenance import builder
 from gutenbpe.stages.runner import run_all
 from gutenbpe.workspace.guesses import save_guesses
-from gutenbpe.workspace.listing import names_under
-from gutenbpe.workspace.paths import Workspace
+from gutenbpe.workspace.paths import SPLITS, Workspace
 
 # What a book's boilerplate has a say in. The rest of its record must come out the same.
 _BOILERPLATE_FACTS = {
@@ -43,18 +48,20 @@ def rebuild_claim(
     then: Callable[[Workspace], object] = lambda scratch: None,
     *,
     compare_here: bool = True,
+    places: Sequence[Path] = (),
 ) -> list[Link]:
-    """Confirm a provenance file alone. Of the files `here`, it needs only the user's own text.
+    """Confirm a provenance file alone. It needs only the user's own files, `here` or at `places`.
 
     With `compare_here`, any file that lies at an output's path must be that output. `then` may
     read what was rebuilt, before that is removed.
     """
-    sources = check_sources(here, claim)
+    sources, found = find_sources(here, claim, places)
     if any_broken(sources):
         return [*upstream.not_run(claim), *sources, *_not_rebuilt(claim, [])]
-    with _scratch(here, claim) as scratch:
-        rebuilt = _rebuild(here, claim, scratch)
-        then(scratch)
+    with _scratch(found) as scratch:
+        rebuilt = _rebuild(here, _with_file_names(claim, found), scratch, found)
+        if not any(link.status is Status.UNREACHED for link in rebuilt):
+            then(scratch)
     made = outputs(claim.provenance)
     for position, link in enumerate(rebuilt):
         if link.path in made and not link.status.is_broken:
@@ -75,8 +82,9 @@ def rebuild_workspace(ws: Workspace, claim: Claim) -> list[Link]:
     if any_broken([link for link in sources if link.path not in made]):
         rebuilt = _not_rebuilt(claim, [])
     else:
-        with _scratch(ws, claim) as scratch:
-            rebuilt = _rebuild(ws, claim, scratch)
+        found = at_recorded_paths(ws, claim)
+        with _scratch(found) as scratch:
+            rebuilt = _rebuild(ws, claim, scratch, found)
             if links[Workspace.page].status is Status.UNCHECKED and not any_broken(rebuilt):
                 write_document(scratch.provenance, claim.provenance)
                 links[Workspace.page] = check_page(ws, claim, scratch)
@@ -104,11 +112,26 @@ def _not_rebuilt(claim: Claim, reached: list[Link]) -> list[Link]:
     return [link.marked(Status.UNCHECKED, "the rebuild did not get this far") for link in rest]
 
 
+def _with_file_names(claim: Claim, found: Found) -> Claim:
+    """Where an export's `split` names a file by its place in a folder, give it the file's name."""
+    split = claim.params.split
+    if split.by != "name" or not has_placeholders(claim.provenance):
+        return claim
+    names = {
+        file_placeholder(path, position): name
+        for path, files in found.items()
+        for position, name in enumerate(files, 1)
+    }
+    shares: dict[str, Any] = {
+        key: [names.get(name, name) for name in share] for key, share in split.shares.items()
+    }
+    return replace(claim, params=replace(claim.params, split=replace(split, **shares)))
+
+
 @contextmanager
-def _scratch(here: Workspace, claim: Claim) -> Iterator[Workspace]:
+def _scratch(found: Found) -> Iterator[Workspace]:
     """An empty workspace with copies of the local sources, which have been checked."""
-    listed = (name for name in local_sources(claim.provenance) if not name.endswith("/"))
-    sources = {*listed, *chain.from_iterable(_files_read(here, claim))}
+    sources = {name: file for files in found.values() for name, file in files.items()}
     names = [name for name in sources if not Path(name).is_absolute()]
     depth = max((Path(name).parts.count("..") for name in names), default=0)
     with TemporaryDirectory(prefix="gutenbpe-rebuild-") as folder:
@@ -116,7 +139,7 @@ def _scratch(here: Workspace, claim: Claim) -> Iterator[Workspace]:
         scratch = Workspace(Path(folder, *["workspace"] * depth))
         scratch.root.mkdir(parents=True, exist_ok=True)
         for name in names:
-            _copy(here.root / name, scratch.root / name)
+            _copy(sources[name], scratch.root / name)
         yield scratch
 
 
@@ -125,12 +148,12 @@ def _copy(source: Path, target: Path) -> None:
     shutil.copyfile(source, target)
 
 
-def _rebuild(here: Workspace, claim: Claim, scratch: Workspace) -> list[Link]:
-    links = _run_and_compare(here, claim, scratch)
+def _rebuild(here: Workspace, claim: Claim, scratch: Workspace, found: Found) -> list[Link]:
+    links = explain_other_rules(_run_and_compare(here, claim, scratch, found), claim)
     return links + _not_rebuilt(claim, links)
 
 
-def _run_and_compare(here: Workspace, claim: Claim, scratch: Workspace) -> list[Link]:
+def _run_and_compare(here: Workspace, claim: Claim, scratch: Workspace, found: Found) -> list[Link]:
     recorded, running = claim.provenance["software"], builder(claim.params)["software"]
     if recorded.get("regex") != running.get("regex"):
         warn(f"the pattern was run by regex {recorded.get('regex')}, and may cut otherwise now")
@@ -145,7 +168,11 @@ def _run_and_compare(here: Workspace, claim: Claim, scratch: Workspace) -> list[
             if stage == "download":
                 answers = fetch_books(here, scratch, claim, guesses)
             elif stage == "files":
-                _write_manifests(here, scratch, claim)
+                for position, entry in enumerate(claim.params.files):
+                    write_manifest(scratch, position, entry, found[entry.path])
+            elif stage == "split":
+                dealt = claim.provenance.get("shipped", {}).get("dealt_by_path", "")
+                split_stage.run(scratch, claim.params, (SPLITS[int(digit)] for digit in dealt))
             else:
                 run_all(scratch, claim.params, [stage])
             if stage == "report":  # the export, which follows, repeats the records
@@ -166,21 +193,6 @@ def _header(scratch: Workspace, answers: Answers, book: dict[str, Any]) -> namin
     ebook = book["gutenberg_ebook"]
     header = answers.headers.get(ebook) or read_json(scratch.record(ebook))["header"]
     return header if header["title"] else None
-
-
-def _write_manifests(here: Workspace, scratch: Workspace, claim: Claim) -> None:
-    for position, names in enumerate(_files_read(here, claim)):
-        write_manifest(scratch, position, claim.params.files[position], names)
-
-
-def _files_read(here: Workspace, claim: Claim) -> Iterator[list[str]]:
-    """For each entry, the files that were read then, whichever of them this release would list."""
-    checked = local_sources(claim.provenance)
-    for entry, recorded in zip(claim.params.files, claim.provenance["files"], strict=False):
-        if folder_name(entry.path) in checked:  # the listing here has proved to be the same
-            yield names_under(here, entry.path)
-        else:
-            yield [item["path"] for item in recorded.get("contents", ()) if item["path"] in checked]
 
 
 def _compare(

@@ -74,6 +74,30 @@ def explain_other_sections(
     return [*links[: links.index(first)], unreached]
 
 
+def explain_other_rules(links: list[Link], claim: Claim) -> list[Link]:
+    """A release keeps no rule that it has corrected, so only the builder's can repeat its splits.
+
+    That is no sign of tampering, but it confirms nothing either.
+    """
+    first = next((link for link in links if link.status.is_broken and not link.witness), None)
+    if first is None or first.status is Status.UNREACHED:
+        return links
+    if first.stage in ("files", "curate", "split") and claim.may_split_otherwise:
+        cause = "splits the text otherwise"
+    elif first.stage == "train" and claim.params.train.base and claim.provenance["version"] < 3:
+        cause = "reads a base otherwise"
+    else:
+        return links
+    if first.status is Status.FAILED:
+        cause = f"refuses the sources ({first.detail})"
+    detail = (
+        f"this gutenbpe {cause}, as a release does where it has corrected a rule; rebuild with "
+        f"{claim.install}"
+    )
+    unreached = Link(first.stage, f"the {first.stage} stage", Status.UNREACHED, detail=detail)
+    return [*links[: links.index(first)], unreached]
+
+
 def _names(by_split: dict[str, list[str]]) -> set[str]:
     return {name for names in by_split.values() for name in names}
 

@@ -11,7 +11,6 @@ from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import read_json, write_json
 from gutenbpe.stages import graph
 from gutenbpe.stages.runner import run_all
-from gutenbpe.workspace.code import read_stamp
 from gutenbpe.workspace.params import Params
 from gutenbpe.workspace.paths import Workspace
 from gutenbpe.workspace.pins import all_books
@@ -25,8 +24,6 @@ def split_aside(
 
     A book's sections start where its record says: the one in `records`, or else the stored one.
     """
-    if read_stamp(ws).get("version") == 1:  # a workspace of release 0.1.0, not yet upgraded
-        params = params.with_old_reading()
     ebooks = [book.ebook for book in all_books(ws, params)]
     for ebook in ebooks:
         if not ws.clean(ebook).is_file():

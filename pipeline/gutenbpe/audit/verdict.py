@@ -9,6 +9,7 @@ from gutenbpe.audit.links import Link, Status, Witness
 from gutenbpe.workspace.paths import Workspace
 
 JSON_VERSION = 1
+HOW_TO_SUPPLY = "pass `--files PATH` for each of the builder's files or folders, in any order"
 _BROKEN_NAMED = 10
 _UNCHECKED_NAMED = 3
 _WITNESSED = {
@@ -84,6 +85,9 @@ class Verdict:
             return f"the tokenizer was not rebuilt: {broken[0].detail}"
         named = _some([f"{link.path} ({link.status})" for link in broken], _BROKEN_NAMED)
         faults = f"{len(broken)} of {len(self.links)} links broken: {named}"
+        missing = (link.path for link in broken if link.status is Status.MISSING)
+        if self.rebuild and any(not path.startswith(("data/", "reports/")) for path in missing):
+            return f"{faults}. With --provenance, {HOW_TO_SUPPLY}"
         if all(link.status is Status.MISSING for link in broken):
             return f"{faults}. `dvc pull` or `dvc repro` brings back what the pipeline writes"
         return faults

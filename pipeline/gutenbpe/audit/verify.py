@@ -17,11 +17,11 @@ from gutenbpe.workspace.paths import SPLITS, Workspace
 
 
 def keeps_its_bytes(path: str) -> bool:
-    """Whether every release writes this file alike, given the same sources and params."""
+    """Whether every release writes this file alike, unless it has corrected a wrong result."""
     ws = Workspace(Path())
-    places = (ws.raw_dir, ws.clean_dir, ws.splits_dir, ws.tokenizer, ws.tokens_dir, ws.shards_dir)
-    is_groups = Path(path) in map(ws.split_groups, SPLITS)  # release 0.1.0 wrote none
-    return any(map(Path(path).is_relative_to, places)) and not is_groups
+    splits = (path_of(split) for split in SPLITS for path_of in (ws.split_text, ws.split_index))
+    places = (ws.raw_dir, ws.clean_dir, *splits, ws.tokenizer, ws.tokens_dir, ws.shards_dir)
+    return any(map(Path(path).is_relative_to, places))
 
 
 def verify(claimed: Link, here: Workspace, fresh: Workspace, other_code: str | None = None) -> Link:

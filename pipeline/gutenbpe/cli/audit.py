@@ -1,6 +1,7 @@
 """`gutenbpe audit`"""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,10 +25,22 @@ if TYPE_CHECKING:
     type=click.Path(dir_okay=False, path_type=Path),
     help="Check against this file. With PATH or --rebuild it needs no workspace.",
 )
+@click.option(
+    "--files",
+    "places",
+    multiple=True,
+    type=click.Path(exists=True, path_type=Path),
+    help="For --rebuild: one of the builder's files or folders, under any name. Repeat it.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @click.option("--schema", is_flag=True, help="Print the provenance's JSON Schema, and stop.")
 def command(
-    path: Path | None, rebuild: bool, provenance: Path | None, as_json: bool, schema: bool
+    path: Path | None,
+    rebuild: bool,
+    provenance: Path | None,
+    places: tuple[Path, ...],
+    as_json: bool,
+    schema: bool,
 ) -> None:
     """Check a workspace or a tokenizer against its provenance.
 
@@ -44,11 +57,14 @@ def command(
         click.echo(json.dumps(published_schema(), indent=2))
         return
     verdict: Verdict | Report
-    if path is None or _is_workspace(path):
+    is_workspace = path is None or _is_workspace(path)
+    if places and (not rebuild or (is_workspace and not provenance)):
+        raise click.UsageError("--files needs --rebuild, with a tokenizer's PATH or --provenance")
+    if path is None or is_workspace:
         ws = Workspace(path) if path else _workspace(alone=rebuild and bool(provenance))
-        verdict = Verdict(_links(ws, rebuild, provenance), rebuild)
+        verdict = Verdict(_links(ws, rebuild, provenance, places), rebuild)
     else:
-        verdict = _report(path, rebuild, provenance)
+        verdict = _report(path, rebuild, provenance, places)
     if as_json:
         click.echo(json.dumps(verdict.as_json(), indent=2))
     else:
@@ -78,14 +94,16 @@ def _workspace(*, alone: bool) -> Workspace:
         ) from None
 
 
-def _report(path: Path, rebuild: bool, provenance: Path | None) -> "Report":
+def _report(path: Path, rebuild: bool, provenance: Path | None, places: Sequence[Path]) -> "Report":
     from gutenbpe.audit.received.audit import audit_received
     from gutenbpe.audit.received.report import Report
 
-    return Report(audit_received(_workspace(alone=True), path, provenance, rebuild))
+    return Report(audit_received(_workspace(alone=True), path, provenance, rebuild, places))
 
 
-def _links(ws: Workspace, rebuild: bool, provenance: Path | None) -> list[Link]:
+def _links(
+    ws: Workspace, rebuild: bool, provenance: Path | None, places: Sequence[Path]
+) -> list[Link]:
     from gutenbpe.audit.audit import audit
     from gutenbpe.audit.claim import read_claim
 
@@ -96,4 +114,4 @@ def _links(ws: Workspace, rebuild: bool, provenance: Path | None) -> list[Link]:
         return audit(ws, claim)
     from gutenbpe.audit.rebuild import rebuild_claim, rebuild_workspace
 
-    return rebuild_claim(ws, claim) if provenance else rebuild_workspace(ws, claim)
+    return rebuild_claim(ws, claim, places=places) if provenance else rebuild_workspace(ws, claim)

@@ -43,7 +43,7 @@ def command(
     if as_json and as_markdown:
         raise click.UsageError("give either --json or --md")
     reading = take_read_options(flags, has_input=bool(inputs))
-    comparison = compare(a, b, inputs, reading, fetch=fetch)
+    comparison = compare(a, b, inputs, reading, fetch=fetch, public=as_markdown)
     if as_json:
         click.echo(json.dumps(comparison.as_json(), indent=2))
     else:

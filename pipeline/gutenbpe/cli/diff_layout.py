@@ -50,7 +50,7 @@ def _parts(words: Wording, comparison: Comparison) -> Iterator[tuple[str, list[L
     if comparison.b.unbuilt:
         yield "Changed in B, and not built", words.unbuilt(comparison.b.unbuilt)
     if comparison.effect:
-        yield "Effect", words.effect(comparison.effect)
+        yield "Effect", words.effect(comparison.effect, quoting=comparison.quotes_tokens)
 
 
 def _code_span(text: str) -> str:

@@ -59,13 +59,14 @@ class Wording:
         ]
         return lines + self._values("params", cause.params, 0)
 
-    def effect(self, effect: Effect) -> list[Line]:
+    def effect(self, effect: Effect, *, quoting: bool) -> list[Line]:
         lines = []
         if effect.first_merge:
-            lines.append(("merges", self._merge(effect.first_merge)))
+            lines.append(("merges", self._merge(effect.first_merge, quoting)))
         for verb, tokens in (("gained", effect.gained), ("lost", effect.lost)):
             if tokens:
-                lines.append(("tokens", self._counted(verb, tokens, _quoted)))
+                shown = f": {self._some(tokens, _quoted)}" if quoting else ""
+                lines.append(("tokens", f"{len(tokens):,} {verb}{shown}"))
         lines += self._values("settings", effect.settings, 2)
         lines.append(("ids", _kept(effect.ids)))
         lines += self._values("ids", effect.special_ids, 1)
@@ -137,12 +138,12 @@ class Wording:
             return f"gutenbpe {self._text(code.a)} → {self._text(code.b)}"
         return f"another build, in {self._some(code.stages or [], str)}"
 
-    def _merge(self, merge: FirstMerge) -> str:
+    def _merge(self, merge: FirstMerge, quoting: bool) -> str:
         a, b = (
             self._text(" + ".join(map(_quoted, pair)), 26) if pair else "none"
             for pair in (merge.a, merge.b)
         )
-        return f"first differ at rank {merge.rank:,}: {a} → {b}"
+        return f"first differ at rank {merge.rank:,}" + (f": {a} → {b}" if quoting else "")
 
     def _text(self, text: str, width: int = _TEXT_WIDTH) -> str:
         return self._mark(_shortened(text, width))

@@ -7,9 +7,10 @@ from typing import Any
 from gutenbpe.provenance import naming
 from gutenbpe.provenance.licenses import hub_metadata
 from gutenbpe.provenance.markdown import one_line, table, text
-from gutenbpe.provenance.record import Provenance
+from gutenbpe.provenance.record import Provenance, local_sources
 from gutenbpe.provenance.sources import (
     NOT_STATED,
+    UserText,
     count_rights,
     counted,
     rights_status,
@@ -87,11 +88,13 @@ def _check(provenance: Provenance) -> Iterator[str]:
     yield _HOW_TO_CHECK
     needs = {
         "a Project Gutenberg mirror": any(book["source_url"] for book in provenance["books"]),
-        "the builder's files at the paths below": provenance["files"],
-        "the base tokenizer at its path": "base" in provenance["params"]["train"],
+        "the builder's own text": provenance["files"],
+        "the base tokenizer": "base" in provenance["params"]["train"],
     }
     if needed := [need for need, is_needed in needs.items() if is_needed]:
-        yield f"The rebuild needs {' and '.join(needed)}. This folder holds none of the text."
+        yield f"The rebuild needs {' and '.join(needed)}, which this folder does not hold."
+    if local_sources(provenance):
+        yield "Add `--files PATH` for each of the builder's files or folders, under any name."
     sha256 = provenance["stages"]["train"]["outputs"]["data/bpe.json"]
     yield f"In gutenbpe's own format, the tokenizer has the SHA-256 `{sha256}`."
 
@@ -113,16 +116,15 @@ def _sources(provenance: Provenance) -> Iterator[str]:
             yield from _listing(["Ebook", "What", "The builder says", "The header says"], renamed)
     if texts := user_texts(provenance):
         yield "The builder's own text, with its licence and origin as the builder states them:"
-        rows = [
-            (path, f"{files:,}", f"{size:,}", licence or NOT_STATED, origin or NOT_STATED)
-            for path, files, size, licence, origin in texts
-        ]
-        yield from _listing(["Path", "Files", "Bytes", "Licence", "Origin"], rows)
-    if base := provenance["params"]["train"].get("base"):
-        yield (
-            f"Training started from another tokenizer, {text(base)}, whose own sources and "
-            f"licence are {NOT_STATED}."
-        )
+        headings = ["Group", "Files", "Bytes", "Licence", "Origin", "SHA-256"]
+        yield from _listing(headings, list(map(_text_row, texts)))
+    if "base" in provenance["params"]["train"]:
+        yield f"It started from another tokenizer, whose sources and licence are {NOT_STATED}."
+
+
+def _text_row(own: UserText) -> tuple[object, ...]:
+    stated = own.license or NOT_STATED, own.origin or NOT_STATED
+    return own.group or own.path, f"{own.files:,}", f"{own.bytes:,}", *stated, own.sha256
 
 
 def _book_row(book: dict[str, Any]) -> tuple[object, ...]:
@@ -149,7 +151,7 @@ def _groups(report: Facts) -> Iterator[str]:
             *(_NO_FIGURE if score is None else f"{score:.4f}" for score in scores),
         )
 
-    largest_first = sorted(groups, key=lambda name: -sizes[name])
+    largest_first = sorted(groups, key=lambda name: (-sizes[name], name))
     rows = [row(name, sizes[name], mixed.get(name, 0), groups[name]) for name in largest_first]
     headings = [
         *("Group", "Bytes in train", "Share of train", *(["Share after the mix"] if mixed else [])),

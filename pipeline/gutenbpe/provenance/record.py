@@ -9,7 +9,7 @@ from typing import Any
 
 from gutenbpe.common.files import atomic_write
 
-VERSION = 2
+VERSION = 3
 READ_LOCAL_SOURCES = ("files", "train", "export", "baseline")
 """The stages that read files of the user's."""
 _PIECES_PER_BLOCK = 4096

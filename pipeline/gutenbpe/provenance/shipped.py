@@ -7,6 +7,7 @@ has no use for the sweep, and could not rebuild it without the builder's baselin
 from collections.abc import Mapping
 from typing import Any
 
+from gutenbpe.provenance.placeholders import with_placeholders
 from gutenbpe.provenance.record import Provenance
 
 FILE_NAME = "provenance.json"
@@ -24,6 +25,12 @@ def as_shipped(provenance: Provenance, about_export: Mapping[str, Any]) -> Prove
     if "code" in provenance:  # version 1 names none
         part["code"] = shipped_code(provenance["code"])
     return provenance | part
+
+
+def facts_of(provenance: Provenance) -> dict[str, Any]:
+    """The sources and params, in a form that is the same for a workspace and for its export."""
+    part = with_placeholders(as_shipped(provenance, {}))
+    return {key: part[key] for key in ("books", "files", "params")}
 
 
 def shipped_code(fingerprints: Mapping[str, str]) -> dict[str, str]:

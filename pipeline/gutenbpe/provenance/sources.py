@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Any, NamedTuple
 
+from gutenbpe.provenance.listings import summary
 from gutenbpe.provenance.record import Provenance
 
 NOT_STATED = "not stated"
@@ -12,8 +13,11 @@ class UserText(NamedTuple):
     """An entry of `files`. Its licence and origin are the builder's own words."""
 
     path: str
+    """In an export, a placeholder."""
+    group: str | None
     files: int
     bytes: int
+    sha256: str
     license: str | None
     origin: str | None
 
@@ -22,10 +26,10 @@ def user_texts(provenance: Provenance) -> list[UserText]:
     texts = []
     entries = provenance["params"].get("files", ())
     for recorded, entry in zip(provenance["files"], entries, strict=True):
-        listed = recorded.get("contents", ())
-        size = recorded.get("summary", {"files": len(listed), "bytes": _bytes_in(listed)})
+        facts = summary(recorded)
+        size = facts.get("files", 1), facts["bytes"], facts["sha256"]
         stated = entry.get("license"), entry.get("origin")
-        texts.append(UserText(recorded["path"], size["files"], size["bytes"], *stated))
+        texts.append(UserText(facts["path"], entry.get("group"), *size, *stated))
     return texts
 
 
@@ -44,7 +48,3 @@ def count_rights(provenance: Provenance) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def _bytes_in(contents: list[dict[str, Any]]) -> int:
-    return sum(item["bytes"] for item in contents)

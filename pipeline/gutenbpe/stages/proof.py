@@ -3,6 +3,7 @@
 import json
 from collections.abc import Container
 from pathlib import Path
+from typing import Any
 
 from gutenbpe.bpe.model import Model
 from gutenbpe.common.errors import warn
@@ -26,7 +27,8 @@ def with_proof(ws: Workspace, params: Params, model: Model, folder: Path) -> Mod
             f"missing or not of this {ws.tokenizer}; `dvc repro` writes them all"
         )
         return model
-    provenance = build_provenance(ws, params, _hasher(ws, params, outputs), shipped={})
+    about = {"dealt_by_path": read_json(ws.dealt_by_path)["splits"] if params.files else ""}
+    provenance = build_provenance(ws, params, _hasher(ws, params, outputs), shipped=about)
     text = card_of(ws, provenance)
     write_bytes(folder / card.FILE_NAME, text)
     provenance["shipped"]["card_sha256"] = sha256_bytes(text)
@@ -54,7 +56,21 @@ def card_of(ws: Workspace, provenance: Provenance) -> bytes:
     if ws.duplicates.is_file():
         with open(ws.duplicates, "rb") as lines:
             duplicates = json.loads(lines.readline())
-    return card.render(provenance, read_json(ws.report), duplicates)
+    return card.render(provenance, _report_for(ws, provenance), duplicates)
+
+
+def _report_for(ws: Workspace, provenance: Provenance) -> dict[str, Any]:
+    """The report, in which a group that is named by a path has that path's placeholder."""
+    names = {
+        Path(read_json(ws.manifest(position), trusted=True)["path"]).as_posix(): entry["path"]
+        for position, entry in enumerate(provenance["params"].get("files", ()))
+        if "group" not in entry
+    }
+    report: dict[str, Any] = read_json(ws.report)
+    report["groups"] = {names.get(name, name): group for name, group in report["groups"].items()}
+    for part in report["training"].get("mix", ()):
+        part["group"] = names.get(part["group"], part["group"])
+    return report
 
 
 def _outputs(ws: Workspace, params: Params, stages: Container[str]) -> list[Path]:
@@ -75,7 +91,7 @@ def _hasher(ws: Workspace, params: Params, outputs: list[Path]) -> Hasher:
         known[ws.raw(book.ebook)] = record["source_sha256"]
         known[ws.clean(book.ebook)] = record["output_sha256"]
     for position in range(len(params.files)):
-        contents = read_json(ws.manifest(position))["contents"]
+        contents = read_json(ws.manifest(position), trusted=True)["contents"]
         known |= {ws.root / item["path"]: item["sha256"] for item in contents}
     known |= hashes_of_outputs(ws, "export", [path for path in outputs if path not in known])
     return lambda path: known.get(path) or sha256_file(path)

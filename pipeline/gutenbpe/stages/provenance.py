@@ -17,6 +17,7 @@ from gutenbpe.corpus.books.recorded import RECORD_VERSION
 from gutenbpe.corpus.splits.index import Entry, read_index
 from gutenbpe.parallel.hashing import sha256_files
 from gutenbpe.provenance import intoto, listings, naming
+from gutenbpe.provenance.placeholders import has_placeholders, with_placeholders
 from gutenbpe.provenance.record import VERSION, Provenance, write_document
 from gutenbpe.provenance.schema import schema
 from gutenbpe.provenance.shipped import as_shipped
@@ -40,12 +41,6 @@ def run(ws: Workspace, params: Params) -> None:
     sha256 = write_document(ws.provenance, provenance)
     write_document(ws.intoto, statement(ws, provenance, sha256))
     _warn_of_other_names(provenance)
-    if absolute := [path for path in named_paths(params) if Path(path).is_absolute()]:
-        warn(
-            f"params.yaml gives {', '.join(absolute)} by absolute path, so dvc.lock and the "
-            "reports hold only for this machine; to share them, link it into the workspace with "
-            "`ln -s`, and give the link's name"
-        )
 
 
 def _warn_of_other_names(provenance: Provenance) -> None:
@@ -96,7 +91,7 @@ def builder(params: Params) -> Provenance:
 def describe_sources(ws: Workspace, params: Params, sha256: Hasher) -> Provenance:
     """What a provenance repeats from records, manifests and summaries, of any version."""
     books = _books(ws, params, sha256)
-    files = listings.summarised([_files_entry(ws, n, sha256) for n in range(len(params.files))])
+    files = [_files_entry(ws, position, sha256) for position in range(len(params.files))]
     _expect(ws.tokenizer, sha256, read_json(ws.report).get("artifact_sha256"), ws.report)
     curation = {"curation": read_facts(ws.curation)} if params.curate.edits_books else {}
     return {"books": books, "files": files, **curation}
@@ -117,26 +112,25 @@ def build_provenance(
     described = describe_sources(ws, params, sha256)
     books, files = described["books"], described["files"]
 
-    # Outside the workspace's own files, a path is spelled as params.yaml leads to it.
-    named = _named_files(ws, params, wanted)
-    names = {ws.root / name: name for files in named.values() for name in files}
-    sources = {stage: [ws.root / name for name in files] for stage, files in named.items()}
-    spell = cache(lambda path: names.get(path) or ws.relative(path))
+    spell = cache(ws.relative)
     stages = {
         name: {
             side: {spell(path): sha256(path) for path in paths}
             for side, paths in step._asdict().items()
         }
-        for name, step in steps(ws, params, sources).items()
+        for name, step in steps(ws, params, {}).items()
         if name in wanted
     }
+    for stage in stages.keys() & {"train", "export", "baseline"}:
+        paths = sorted(named_paths(params, [stage]))
+        hashes = {name: sha256(ws.root / name) for path in paths for name in names_under(ws, path)}
+        stages[stage]["inputs"] |= listings.by_whole_paths(hashes, paths)
     if files:
-        hashes = map(listings.hashes_of, files)
-        stages["files"]["inputs"] = {name: each[name] for each in hashes for name in each}
+        stages["files"]["inputs"] = {listings.name_of(entry): entry["sha256"] for entry in files}
     if books:
-        paths = {book.ebook: book.path for book in params.books}
+        pinned = {book.ebook: book.path for book in params.books}
         stages["download"]["inputs"] = {
-            book["source_url"] or paths[book["gutenberg_ebook"]]: book["source_sha256"]
+            book["source_url"] or pinned[book["gutenberg_ebook"]]: book["source_sha256"]
             for book in books
         }
     whole = {
@@ -147,34 +141,37 @@ def build_provenance(
         "params": recorded_params(params),
         "stages": stages,
     }
-    return whole if shipped is None else as_shipped(whole, shipped)
+    if shipped is None:
+        return whole
+    part = as_shipped(whole, shipped)
+    return with_placeholders(part, _positions(ws, params)) if has_placeholders(part) else part
 
 
-def named_paths(params: Params) -> dict[str, str]:
-    """The paths that params name, each with the stage that reads it."""
-    baselines = dict.fromkeys(params.sweep.baselines.values(), "baseline")
-    templates = dict.fromkeys(params.export.template_files, "export")
-    base = {params.train.base: "train"} if params.train.base else {}
-    return {entry.path: "files" for entry in params.files} | baselines | templates | base
+def _positions(ws: Workspace, params: Params) -> dict[str, int]:
+    """Each file's place in its folder, from 1, where `split` may name files."""
+    entries = range(len(params.files) if params.split.by == "name" else 0)
+    manifests = (listings.hashes_of(read_facts(ws.manifest(entry))) for entry in entries)
+    return {name: place for names in manifests for place, name in enumerate(names, 1)}
 
 
-def _named_files(ws: Workspace, params: Params, stages: Container[str]) -> dict[str, list[str]]:
-    """The user's files but their text, by the first stage to read them. A path may be a folder."""
-    paths = {
+def named_paths(params: Params, stages: Container[str] | None = None) -> dict[str, str]:
+    """The paths that params name for these stages or for all, each with the first to read it."""
+    by_stage = {
+        "files": [entry.path for entry in params.files],
         "train": [params.train.base] if params.train.base else [],
         "export": params.export.template_files,
         "baseline": list(params.sweep.baselines.values()),
     }
-    return {
-        stage: sorted(name for path in named for name in names_under(ws, path))
-        for stage, named in paths.items()
-        if stage in stages
-    }
+    named: dict[str, str] = {}
+    for stage, paths in by_stage.items():
+        for path in paths if stages is None or stage in stages else ():
+            named.setdefault(path, stage)
+    return named
 
 
 def read_facts(path: Path, supported: int = 1) -> dict[str, Any]:
     """A book's record or a manifest, without its format version."""
-    facts = read_json(path)
+    facts = read_json(path, trusted=True)
     check_version(
         facts.pop("version", None) if isinstance(facts, dict) else None, supported, str(path)
     )
@@ -209,12 +206,12 @@ def book_entries(ws: Workspace) -> Iterator[tuple[str, Entry]]:
             yield split, entry
 
 
-def _files_entry(ws: Workspace, position: int, sha256: Hasher) -> dict[str, Any]:
+def _files_entry(ws: Workspace, position: int, sha256: Hasher) -> listings.Entry:
     """Hashing the user's files again shows that they stood still while the stages read them."""
     manifest = read_facts(ws.manifest(position))
     for item in manifest["contents"]:
         _expect(ws.root / item["path"], sha256, item["sha256"], ws.manifest(position))
-    return manifest
+    return listings.summary(manifest)
 
 
 def _expect(path: Path, sha256: Hasher, expected: object, witness: Path) -> None:

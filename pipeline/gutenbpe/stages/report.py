@@ -129,8 +129,8 @@ def _overlap(ws: Workspace, texts: Texts) -> dict[str, float]:
         amounts = " and ".join(f"{share:.1%} of the {name} text" for name, share in shares.items())
         warn(
             f"high overlap: {amounts} also occur in train, so the held-out figures look better "
-            "than they are; look for two editions of one book or repeated records, or set "
-            "curate.duplicates to near"
+            "than they are; `curate.duplicates: drop` removes copies, and `near` also near copies "
+            "of your own documents. What those share otherwise, as a system prompt, is never cut"
         )
     return shares
 

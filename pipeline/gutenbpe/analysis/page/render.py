@@ -82,13 +82,11 @@ def render_page(
 def _title(provenance: Mapping[str, Any]) -> str:
     books = provenance["books"]
     entries = provenance["files"]
-    files = [file["path"] for entry in entries for file in entry.get("contents", ())]
-    summarised = sum(entry["summary"]["files"] for entry in entries if "summary" in entry)
-    if len(books) + len(files) == 1 and not summarised:
-        return str(
-            books[0]["title"] or f"Ebook {books[0]['gutenberg_ebook']}" if books else files[0]
-        )
-    counts = {"book": len(books), "file": len(files) + summarised}
+    if len(books) == 1 and not entries:
+        return str(books[0]["title"] or f"Ebook {books[0]['gutenberg_ebook']}")
+    if len(entries) == 1 and not books and "files" not in entries[0]:
+        return str(entries[0]["path"])
+    counts = {"book": len(books), "file": sum(entry.get("files", 1) for entry in entries)}
     return " and ".join(f"{n:,} {noun}{'s' * (n > 1)}" for noun, n in counts.items() if n)
 
 

@@ -70,10 +70,10 @@ class Cause:
 def cause(a: Recipe, b: Recipe) -> Cause:
     files = own_stages = None
     if a.files is not None and b.files is not None:
-        before, after = _in_folders(a.files, b.files), _in_folders(b.files, a.files)
+        before, after = a.files, b.files
         if a.later_files is not None and b.later_files is not None:
             before, after = before | a.later_files, after | b.later_files
-        files = _files(before, after)
+        files = _files(_in_folders(before, after), _in_folders(after, before))
     if a.own_stages is not None and b.own_stages is not None:
         own_stages = _values(a.own_stages, b.own_stages)
     return Cause(_books(a.books, b.books), files, _params(a, b), own_stages, _code(a, b))
@@ -96,7 +96,7 @@ def _in_folders(files: Hashes, others: Hashes) -> Hashes:
     """A folder that the other side knows only as a whole is compared as a whole."""
     files = dict(files)
     for folder in (name for name in others if name.endswith("/") and name not in files):
-        if inside := [(name, files.pop(name)) for name in list(files) if name.startswith(folder)]:
+        if inside := {name: files.pop(name) for name in list(files) if name.startswith(folder)}:
             files[folder] = listing_sha256(folder, inside)
     return files
 

@@ -9,9 +9,12 @@ from typing import Any
 from gutenbpe.audit.diff import held_out
 from gutenbpe.audit.diff.cause import Cause, cause
 from gutenbpe.audit.diff.effect import Effect, Fit, effect
+from gutenbpe.audit.diff.recipe import as_built
 from gutenbpe.audit.diff.scores import Scores, scores
 from gutenbpe.audit.diff.sides import Side, current_workspace, open_side
 from gutenbpe.common.errors import GutenbpeError, warn
+from gutenbpe.provenance.placeholders import has_placeholders, with_placeholders
+from gutenbpe.provenance.shipped import as_shipped
 from gutenbpe.userfiles.options import ReadOptions
 from gutenbpe.workspace.paths import Workspace
 
@@ -40,22 +43,35 @@ class Comparison:
     effect: Effect | None
     scores: Scores | None
     notes: list[str]
+    quotes_tokens: bool = True
+    """Whether its wording may show them."""
 
     def as_json(self) -> dict[str, Any]:
-        return {"version": JSON_VERSION, **asdict(self)}
+        parts = {key: value for key, value in asdict(self).items() if key != "quotes_tokens"}
+        return {"version": JSON_VERSION, **parts}
 
 
 def compare(
-    a_name: str, b_name: str | None, texts: Sequence[Path], reading: ReadOptions, *, fetch: bool
+    a_name: str,
+    b_name: str | None,
+    texts: Sequence[Path],
+    reading: ReadOptions,
+    *,
+    fetch: bool,
+    public: bool = False,
 ) -> Comparison:
-    """`texts` are scored in place of the val splits. With `fetch`, DVC's remote is asked too."""
+    """`texts` are scored in place of the val splits. With `fetch`, DVC's remote is asked too.
+
+    A `public` comparison holds no more than git does: no name from inside a folder, and no token
+    that may have been learned from the user's own text.
+    """
     with TemporaryDirectory(prefix="gutenbpe-") as scratch:
         a = open_side("A", a_name, Path(scratch, "a"), fetch=fetch)
         b = open_side("B", b_name, Path(scratch, "b"), fetch=fetch)
         _share(a, b)
         _share(b, a)
         notes = [*a.notes, *b.notes]
-        why = cause(a.recipe, b.recipe) if a.recipe and b.recipe else None
+        why = _cause(a, b, public)
         what = figures = None
         if a.model and b.model:
             what = effect(a.model, b.model)
@@ -65,7 +81,23 @@ def compare(
         if not what and a.sha256 and a.sha256 == b.sha256:
             notes.append("A and B record the same tokenizer.")
         notes += (_how_to_get(side, fetched=fetch) for side in (a, b) if not side.model)
-        return Comparison(_named(a), _named(b), why, what, figures, notes)
+        quotes_tokens = not public or (_is_of_books_alone(a) and _is_of_books_alone(b))
+        return Comparison(_named(a), _named(b), why, what, figures, notes, quotes_tokens)
+
+
+def _cause(a: Side, b: Side, public: bool) -> Cause | None:
+    if not (a.recipe and b.recipe):
+        return None
+    recipes = [a.recipe, b.recipe]
+    if a.provenance and b.provenance and any(map(has_placeholders, (a.provenance, b.provenance))):
+        parts = (with_placeholders(as_shipped(each, {})) for each in (a.provenance, b.provenance))
+        recipes = [as_built(part, None) for part in parts]
+    return cause(*(recipe.with_whole_folders() if public else recipe for recipe in recipes))
+
+
+def _is_of_books_alone(side: Side) -> bool:
+    params = side.recipe.params if side.recipe else None
+    return params is not None and not params["files"] and "train.base" not in params["train"]
 
 
 def _share(side: Side, other: Side) -> None:

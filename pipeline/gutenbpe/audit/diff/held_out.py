@@ -11,6 +11,7 @@ from gutenbpe.audit.diff.sides import Side
 from gutenbpe.common.files import sha256_file
 from gutenbpe.corpus.curate.languages import language_code
 from gutenbpe.corpus.splits.index import Entry, read_documents, read_index
+from gutenbpe.provenance.placeholders import has_placeholders
 from gutenbpe.provenance.record import Provenance
 from gutenbpe.userfiles.options import ReadOptions
 from gutenbpe.userfiles.reader import Reader
@@ -109,7 +110,11 @@ def _seen_by_record(ws: Workspace, sides: Sequence[Side]) -> Callable[[Entry], b
                 entry.name in split["train"] or entry.name not in split["val"] + split["test"]
                 for split in splits
             )
-        entries = (_files_entry(each, entry.source) for each in records)
+        entries = [_files_entry(each, entry.source) for each in records]
+        # An export has no paths, so any of its entries may be this file.
+        entries += (
+            e for each in records if has_placeholders(each) for e in each["params"]["files"]
+        )
         return any(files and files.get("split") not in ("val", "test") for files in entries)
 
     return may_be_seen

@@ -1,7 +1,7 @@
 """What a tokenizer was made from, in one form for every release."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Any
@@ -11,7 +11,7 @@ from gutenbpe.parallel.hashing import sha256_files
 from gutenbpe.provenance import listings, shipped
 from gutenbpe.provenance.record import Hashes, Provenance, local_sources, outputs
 from gutenbpe.stages.provenance import named_paths, recorded_params, with_all_books
-from gutenbpe.workspace.listing import names_under
+from gutenbpe.workspace.listing import entry_files, names_under
 from gutenbpe.workspace.params import Book, Params, load_params, parse_params
 from gutenbpe.workspace.paths import Workspace
 
@@ -31,10 +31,20 @@ class Recipe:
     code: Mapping[str, str] | None = None
     own_stages: dict[str, Any] | None = None
     """Each one's command, params and inputs."""
+    paths: Sequence[str] = ()
+    """The files and folders that the params name."""
+
+    def with_whole_folders(self) -> "Recipe":
+        """With no name from inside a folder."""
+        files, later_files = (
+            hashes and listings.by_whole_paths(hashes, self.paths)
+            for hashes in (self.files, self.later_files)
+        )
+        return replace(self, files=files, later_files=later_files)
 
 
 def as_built(provenance: Provenance, ws: Workspace | None) -> Recipe:
-    """From the record of a build. `ws` may have the manifests, which list a large folder."""
+    """From the record of a build. `ws` may have the manifests, which list a folder's files."""
     params = parse_params(provenance["params"], "the params in its provenance")
     recipe, is_shipped = _of_params(params), "shipped" in provenance
     for record in provenance["books"]:
@@ -43,7 +53,7 @@ def as_built(provenance: Provenance, ws: Workspace | None) -> Recipe:
         book |= {"text": record["output_sha256"], "chapters": record.get("sections")}
     files, later_files = _parted(local_sources(provenance), params)
     for position, entry in enumerate(provenance["files"]):
-        if "summary" in entry and ws and (listed := _manifest(ws, position, provenance)):
+        if "contents" not in entry and ws and (listed := _manifest(ws, position, provenance)):
             files.pop(listings.folder_name(entry["path"]), None)
             files |= listed
     sections = shipped.PARAMS if is_shipped else recipe.params
@@ -54,7 +64,7 @@ def as_built(provenance: Provenance, ws: Workspace | None) -> Recipe:
         later_files=None if is_shipped else later_files,
         release=provenance["software"]["gutenbpe"],
         code=provenance.get("code"),
-        own_stages=dict(_own_stages(provenance)),
+        own_stages=None if is_shipped else dict(_own_stages(provenance)),
     )
 
 
@@ -64,7 +74,8 @@ def as_declared(ws: Workspace, *, with_files: bool) -> Recipe:
     paths = named_paths(params)
     if not with_files or not all((ws.root / path).exists() for path in paths):
         return _of_params(params)
-    names = {name: ws.root / name for path in paths for name in names_under(ws, path)}
+    listed = ((entry_files if by == "files" else names_under)(ws, p) for p, by in paths.items())
+    names = {name: ws.root / name for files in listed for name in files}
     hashes = sha256_files(names.values())
     files, later_files = _parted({name: hashes[path] for name, path in names.items()}, params)
     return replace(_of_params(params), files=files, later_files=later_files)
@@ -93,7 +104,7 @@ def _own_stages(provenance: Provenance) -> Iterator[tuple[str, Any]]:
 def _manifest(ws: Workspace, position: int, provenance: Provenance) -> Hashes | None:
     path = ws.manifest(position)
     if path.is_file() and sha256_file(path) == outputs(provenance).get(ws.relative(path)):
-        return listings.hashes_of(read_json(path))
+        return listings.hashes_of(read_json(path, trusted=True))
     return None
 
 
@@ -104,7 +115,8 @@ def _of_params(params: Params) -> Recipe:
     sections = {"files": _entries(entries)} | {
         name: dict(flattened(name, section)) for name, section in values.items()
     }
-    return Recipe({book.ebook: _pinned(book) for book in params.books}, sections)
+    books = {book.ebook: _pinned(book) for book in params.books}
+    return Recipe(books, sections, paths=list(named_paths(params)))
 
 
 def _pinned(book: Book) -> dict[str, Any]:

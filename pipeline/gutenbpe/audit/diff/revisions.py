@@ -120,7 +120,8 @@ def _files(project: Any, outputs: dict[str, str]) -> Iterator[tuple[str, str]]:
         if not md5.endswith(".dir"):
             yield path, md5
         elif _has_md5(listing := _in_cache(project, md5), md5.removesuffix(".dir")):
-            files = ((f"{path}/{item['relpath']}", item["md5"]) for item in read_json(listing))
+            listed = read_json(listing, trusted=True)
+            files = ((f"{path}/{item['relpath']}", item["md5"]) for item in listed)
             yield from (file for file in files if _is_plainly_in(path, file[0]))
 
 
@@ -129,7 +130,7 @@ def _in_cache(project: Any, md5: str) -> Path:
 
 
 def _has_md5(path: Path, md5: str) -> bool:
-    """The cache is checked too: editing a hard-linked output in place changes its copy there."""
+    """The cache is checked too, since an entry of it may have been damaged."""
     if not path.is_file():
         return False
     with open(path, "rb") as file:

@@ -7,8 +7,9 @@ from gutenbpe.audit.diff import revisions
 from gutenbpe.audit.diff.cause import Cause, cause
 from gutenbpe.audit.diff.recipe import Recipe, as_built, as_declared
 from gutenbpe.bpe import formats
+from gutenbpe.bpe.formats import reading
 from gutenbpe.bpe.model import Model
-from gutenbpe.common.errors import GutenbpeError, warn
+from gutenbpe.common.errors import GutenbpeError, LimitError, warn
 from gutenbpe.common.files import sha256_file
 from gutenbpe.provenance import shipped
 from gutenbpe.provenance.record import Provenance, outputs
@@ -104,6 +105,8 @@ def _provenance_at(path: Path, side: Side) -> Provenance | None:
     """A damaged one stops nothing, since nobody can mend a past commit."""
     try:
         return read_provenance(path) if path.is_file() else None
+    except LimitError:
+        raise
     except GutenbpeError as error:
         warn(str(error).replace(str(path), f"the provenance of {side.name}"))
         return None
@@ -124,5 +127,6 @@ def _of_file(side: Side, path: Path) -> Side:
     is_in_export = path.is_dir() or path.name == "tokenizer.json"
     beside = (path if path.is_dir() else path.parent) / shipped.FILE_NAME
     if is_in_export and (provenance := _provenance_at(beside, side)):
-        side.provenance, side.recipe = provenance, as_built(provenance, None)
+        with reading.naming(beside):
+            side.provenance, side.recipe = provenance, as_built(provenance, None)
     return side

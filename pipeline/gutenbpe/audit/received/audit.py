@@ -1,5 +1,6 @@
 """`gutenbpe audit PATH`: is this the tokenizer that a provenance describes?"""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -33,8 +34,10 @@ class Findings:
     differences: Differences = field(default_factory=Differences)
 
 
-def audit_received(here: Workspace, path: Path, provenance: Path | None, rebuild: bool) -> Findings:
-    """`here` is where a rebuild looks for the builder's own text."""
+def audit_received(
+    here: Workspace, path: Path, provenance: Path | None, rebuild: bool, places: Sequence[Path] = ()
+) -> Findings:
+    """A rebuild looks for the builder's own files at `places`, and then `here`."""
     folder = path if path.is_dir() else path.parent if path.name == huggingface.FILE_NAME else None
     try:
         proof = carried.read(folder) if folder else None
@@ -63,7 +66,7 @@ def audit_received(here: Workspace, path: Path, provenance: Path | None, rebuild
         findings.links += papers.check_whole(path, own)
     rebuilt = None
     if rebuild:
-        rebuilt = _rebuild(here, claim, own, findings)
+        rebuilt = _rebuild(here, claim, own, places, findings)
     else:
         detail = "that they give this tokenizer is the builder's word; --rebuild tests it"
         sources = Link("sources", "the sources and params", Status.UNCHECKED, detail=detail)
@@ -73,7 +76,11 @@ def audit_received(here: Workspace, path: Path, provenance: Path | None, rebuild
 
 
 def _rebuild(
-    here: Workspace, claim: Claim, own: Claim | Link | None, findings: Findings
+    here: Workspace,
+    claim: Claim,
+    own: Claim | Link | None,
+    places: Sequence[Path],
+    findings: Findings,
 ) -> Model | None:
     """Gives the tokenizer that the sources lead to, if the rebuild gets that far."""
     from gutenbpe.audit.rebuild import rebuild_claim
@@ -91,7 +98,7 @@ def _rebuild(
             if link.stage == "card" and link.status is Status.OK and isinstance(own, Claim):
                 cards[link] = papers.check_card_again(link, own, scratch)
 
-    findings.chain = rebuild_claim(here, part, read, compare_here=False)
+    findings.chain = rebuild_claim(here, part, read, compare_here=False, places=places)
     findings.links = [cards.get(link, link) for link in findings.links]
     if any(link.path == claim.link.path for link in findings.chain):  # it says more than ours
         sound = (link for link in findings.links if not link.status.is_broken)

@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from gutenbpe.audit.claim import Claim, read_claim
 from gutenbpe.audit.links import Link, Status
@@ -101,15 +100,10 @@ def _check_against(own: Claim, given: Claim) -> Link:
     recorded = outputs(given.provenance).get(f"{_EXPORTED}/{shipped.FILE_NAME}")
     if document_sha256(own.provenance) in (recorded, document_sha256(given.provenance)):
         return own.link.marked(Status.OK, f"{given.link.path} vouches for it")
-    link = compare_values(own.link, _facts(given), _facts(own))
+    link = compare_values(own.link, *(shipped.facts_of(c.provenance) for c in (given, own)))
     if link.status.is_broken:
         return link.marked(link.status, f"against {given.link.path}, {link.detail}")
     return link.marked(Status.UNCHECKED, f"it is of another build than {given.link.path}")
-
-
-def _facts(claim: Claim) -> dict[str, Any]:
-    part = shipped.as_shipped(claim.provenance, {})
-    return {key: part[key] for key in ("books", "files", "params")}
 
 
 def _disagreement(own: Claim, proof: carried.Carried) -> str | None:

@@ -11,7 +11,7 @@ from gutenbpe.audit.links import Link, Status, Witness
 from gutenbpe.audit.received.audit import Findings
 from gutenbpe.audit.received.identity import Differences
 from gutenbpe.audit.received.original import recorded_sha256
-from gutenbpe.audit.verdict import Verdict, describe_witnesses
+from gutenbpe.audit.verdict import HOW_TO_SUPPLY, Verdict, describe_witnesses
 from gutenbpe.provenance.sources import (
     NOT_STATED,
     count_rights,
@@ -83,7 +83,9 @@ class Report:
         if broken := self._verdict.broken:
             yield f"Broken: {_some([f'{link.path} ({link.status})' for link in broken])}"
         if any(link.status is Status.MISSING for link in self._findings.chain):
-            yield "A rebuild needs the builder's own files at their paths, from the current folder"
+            yield f"To rebuild it, {HOW_TO_SUPPLY}"
+        for link in (link for link in self._findings.chain if link.status is Status.UNREACHED):
+            yield f"It was not rebuilt: {link.detail}"
 
     def _witnesses(self) -> Counter[Witness | None]:
         findings = self._findings
@@ -131,11 +133,11 @@ def _describe(facts: dict[str, Any], claim: Claim) -> Iterator[str]:
         rows["books"] = f"{_some(titles, '; ')} (rights: {count_rights(claim.provenance)})"
     if files := facts["files"]:
         rows["files"] = _some(
-            [f"{f['path']} (licence {f['license'] or NOT_STATED})" for f in files]
+            [f"{f['group'] or f['path']} (licence {f['license'] or NOT_STATED})" for f in files]
         )
     if facts["upstream"]:
         rows["made by"] = f"the builder's own stages {_some(facts['upstream'])}"
-    start = f"base {train['base']}" if "base" in train else f"pattern {train['pattern']}"
+    start = "from a base" if "base" in train else f"pattern {train['pattern']}"
     rows["params"] = f"vocab_size {train['vocab_size']}, {start}"
     rows["code"] = (
         claim.other_code or f"this very build of gutenbpe {facts['software']['gutenbpe']}"

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from gutenbpe import __version__
 from gutenbpe.common.files import write_json
 from gutenbpe.workspace.params import load_params
 from gutenbpe.workspace.pins import write_pins_file
@@ -39,7 +40,7 @@ def test_an_intact_workspace_passes_without_dvc_or_git(ws, cli, monkeypatch):
     assert status == 0
     assert {line[0] for line in lines} == {"ok"}
     assert sorted(line[2] for line in lines) == sorted(
-        [*output_hashes(ws), *SOURCES, "params.yaml", "guesses.yaml"]
+        [*output_hashes(ws), "notes/", "log.jsonl", "rival.json", "params.yaml", "guesses.yaml"]
     )
     assert f"intact, and 0 of {len(lines)} links went unchecked" in out.splitlines()[-1]
     assert verdict[-1] == sha256(ws.tokenizer)
@@ -59,7 +60,14 @@ def test_one_changed_byte_in_each_file_in_turn_is_named(ws, audit):
 @pytest.mark.slow
 def test_one_changed_byte_anywhere_in_the_provenance_is_named(ws, audit):
     text = ws.provenance.read_bytes()
-    named = (b'"0.2.0', b"Ferryman", b"smallest_ids", b'"seed": 0', b'"pinned_body', b"rival.json")
+    named = (
+        f'"{__version__}'.encode(),
+        b"Ferryman",
+        b"smallest_ids",
+        b'"seed": 0',
+        b'"pinned_body',
+        b"rival.json",
+    )
     spots = [text.index(part) + len(part) - 1 for part in named]
     for position in [*spots, *range(0, len(text), len(text) // 12), len(text) - 1]:
         flip(ws.provenance, position)
@@ -133,7 +141,7 @@ def test_a_pipe_in_a_files_place_is_not_waited_on(ws, audit):
         (lambda p: p["stages"].pop("baseline"), "neither intact files nor"),
         (lambda p: p["stages"]["train"]["outputs"].update({"../x": "0" * 64}), "schema"),
         (lambda p: p["stages"]["train"]["outputs"].update({"data/../../x": "0" * 64}), "schema"),
-        (lambda p: p.update(version=3), "format version 3"),
+        (lambda p: p.update(version=4), "format version 4"),
         (lambda p: p.pop("books"), "'books' is a required property"),
     ],
 )

@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 
 from gutenbpe import Tokenizer
 from gutenbpe.provenance import card, markdown
+from gutenbpe.provenance.record import outputs
 from support.mixed import output_hashes, sha256
 from support.workspaces import build, set_params
 
@@ -82,10 +83,21 @@ def test_the_builders_words_stay_text_and_change_only_the_export(ws, mixed):
     assert page.tags <= PLAIN_TAGS
     assert (data.license, data.model_name) == ("apache-2.0", stated["name"])
     assert page.row("Provider") + page.row("Intended use") == AWKWARD[-2:]
-    assert page.row("notes")[2:] == [AWKWARD[0], "two # lines\\x1b[2J"]
-    assert page.row("log.jsonl")[2:] == ["not stated", "not stated"]
+    assert page.row("(entry 1)")[2:4] == [AWKWARD[0], "two # lines\\x1b[2J"]
+    assert page.row("(entry 2).jsonl")[2:4] == ["not stated", "not stated"]
     exported = (each.export_dir / "huggingface/tokenizer.json" for each in (ws, mixed))
     assert len(set(map(sha256, exported))) == 1
+
+
+@pytest.mark.parametrize(
+    ("stated", "name"),
+    [("proprietary", "proprietary"), ("GPL-3.0-or-later", "gpl-3.0-or-later"), ("社内", "custom")],
+)
+def test_a_licence_that_the_hub_lacks_is_other_with_a_name(ws, stated, name):
+    set_params(ws, {"export.card": {"license": stated}})
+    build(ws, "export")
+    data, _, page = load_card(ws)
+    assert (data.license, data.license_name, page.row("Licence")) == ("other", name, [stated])
 
 
 @pytest.mark.parametrize("words", AWKWARD)
@@ -101,7 +113,7 @@ def test_the_card_gives_the_mix_and_what_curation_removed(ws):
     _, text, page = load_card(ws)
     assert page.row("en")[2] == "50.0%"
     groups = Rendered(text.partition("## Groups")[2])
-    others = [float(groups.row(name)[2].rstrip("%")) for name in ("notes", "log.jsonl")]
+    others = [float(groups.row(name)[2].rstrip("%")) for name in ("(entry 1)", "(entry 2).jsonl")]
     assert min(others) > 0 and sum(others) == pytest.approx(50, abs=0.1)
     totals = json.loads(ws.duplicates.read_text().splitlines()[0])
     assert page.row("Duplicates: copy") == [str(totals["bytes_dropped"]["copy"])] != ["0"]
@@ -134,7 +146,9 @@ def test_the_folder_is_recorded_and_the_same_wherever_it_is_built(ws, mixed):
     assert {"README.md", "provenance.json", "tokenizer.json", "tokenizer_config.json"} <= names
     part = json.loads((ws.export_dir / "huggingface/provenance.json").read_bytes())
     assert part["books"] == whole["books"] and part["code"]["train"] == whole["code"]["train"]
-    assert list(part["stages"].items()) == list(whole["stages"].items())[: len(part["stages"])]
+    assert list(part["stages"]) == list(whole["stages"])[: len(part["stages"])]
+    assert outputs(part).items() < outputs(whole).items()
+    assert {"data/splits/val.txt", "data/tokens/val.npy"} < outputs(part).keys()
 
 
 def test_by_hand_the_export_may_come_before_the_report(ws, mixed, cli):

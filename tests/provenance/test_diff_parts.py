@@ -70,11 +70,10 @@ def test_books_code_and_the_users_stages_are_causes(mixed):
     ]
 
 
-def test_a_summarised_folder_is_listed_from_its_manifest(mixed, tmp_path, monkeypatch):
+def test_a_folder_is_listed_from_its_manifest(mixed, tmp_path):
     def recipe(ws, *, manifests=True):
         return as_built(json.loads(ws.provenance.read_text()), ws if manifests else None)
 
-    monkeypatch.setattr("gutenbpe.provenance.listings.MOST_FILES_LISTED", 2)
     ws = copy_workspace(mixed, tmp_path / "workspace")
     (ws.root / "notes/more.txt").write_text("One more note.\n")
     build(ws)

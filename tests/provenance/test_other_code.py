@@ -7,6 +7,8 @@ import pytest
 
 from gutenbpe.common.files import write_json
 from gutenbpe.provenance.record import write_document
+from gutenbpe.stages import files
+from gutenbpe.stages.plan import recorded_code
 from gutenbpe.stages.provenance import statement
 from support.later import be_other_code, improve_everything
 from support.mixed import sha256
@@ -123,6 +125,22 @@ def test_a_rebuild_finds_a_forgery_that_claims_another_release(ws, audit, name, 
 def test_an_audit_finds_a_false_record_that_claims_another_release(ws, audit, edit, path, status):
     forge(ws, edit=edit)
     assert audit()[path]["status"] == status
+
+
+def test_splits_that_a_corrected_rule_changes_name_the_release(ws, audit, cli, monkeypatch):
+    """The later release drops one record that this one kept."""
+    read, code = files.read_checked, recorded_code() | {"split": "0" * 16}
+    forge(ws)
+    monkeypatch.setattr("gutenbpe.stages.provenance.recorded_code", lambda: code)
+    monkeypatch.setattr(files, "read_checked", lambda *a: (d for d in read(*a) if d.row != 1))
+    assert audit() == {}
+    assert set(statuses(audit("--rebuild")).values()) == {"unreached", "unchecked"}
+    for command in (["audit", "--rebuild"], ["check"]):
+        status, _, err = cli(*command)
+        assert status == 1 and "with gutenbpe 0.1.9" in err
+    status, out, err = cli("audit", "data/export/huggingface", "--rebuild")
+    assert status == 1 and "it is that tokenizer" in err and "It was not rebuilt" in err
+    assert "changed" not in out
 
 
 def test_the_statement_is_still_held_to_the_provenance(ws, audit):

@@ -9,7 +9,7 @@ import pytest
 
 from gutenbpe import Tokenizer
 from support.shelf import write_files
-from support.workspaces import build, commit, git, new_workspace, set_params
+from support.workspaces import build, commit, git, new_workspace, run, set_params
 
 pytestmark = pytest.mark.slow
 
@@ -35,8 +35,12 @@ def prose(rng, lines):
 def private_workspace(root, changes):
     """The sample book, and a source of every kind. The long file is dealt out in passages."""
     ws, rng = new_workspace(root), random.Random(0)
-    notes = {f"{INSIDE}/{INSIDE}-{n}.txt": f"{PASSAGE}\n{prose(rng, 3)}".encode() for n in range(30)}
+    notes = {
+        f"{INSIDE}/{INSIDE}-{n}.txt": f"{PASSAGE}\n{prose(rng, 3)}".encode() for n in range(30)
+    }
     write_files(root / SOURCES[0], notes)
+    (root / SOURCES[0] / ".env").write_text("PASSWORD=swordfish")
+    (root / SOURCES[0] / f"{INSIDE}-link.txt").symlink_to(f"{INSIDE}/{INSIDE}-1.txt")
     records = (json.dumps({"entry": f"{PASSAGE}\n{prose(rng, 2)}"}) for _ in range(30))
     (root / SOURCES[1]).write_text("\n".join(records))
     (root / SOURCES[2]).write_text(prose(rng, 1500))
@@ -77,8 +81,7 @@ def receive(tmp_path, monkeypatch):
         shutil.copytree(ws.root / EXPORT, tmp_path / "receiver/release")
         monkeypatch.chdir(tmp_path / "receiver")
         for number, source in enumerate(SOURCES):
-            copy = shutil.copytree if (ws.root / source).is_dir() else shutil.copy
-            copy(ws.root / source, tmp_path / f"theirs-{number}")
+            run(ws, "cp", "-R", source, tmp_path / f"theirs-{number}")
         return [word for n in (3, 1, 2, 0) for word in ("--files", f"../theirs-{n}")]
 
     return go
@@ -105,12 +108,15 @@ def test_git_gets_no_passage_or_inner_name_and_the_export_no_path(private):
     assert f"| CC-BY-4.0 | The harbour office | {sha256} |" in card
 
 
-def test_a_token_that_is_a_passage_stays_out_of_git_and_of_a_pull_request(tmp_path, cli, monkeypatch):
+def test_a_token_that_is_a_passage_stays_out_of_git_and_of_a_pull_request(
+    tmp_path, cli, monkeypatch
+):
     ws = new_workspace(tmp_path / "workspace", {"sweep.vocab_sizes": []})
     build(ws)
     shutil.copytree(ws.root, tmp_path / "before", symlinks=True)
-    write_files(ws.root / "notes", {f"{INSIDE}{n}.txt": f"{n}{PASSAGE}".encode() for n in range(999)})
-    (ws.root / "notes/.gitignore").write_text("# nothing\n")
+    write_files(
+        ws.root / "notes", {f"{INSIDE}{n}.txt": f"{n}{PASSAGE}".encode() for n in range(999)}
+    )
     set_params(ws, {"files": [{"path": "notes"}], "train.pattern": "none"})
     build(ws)
     assert any(PASSAGE.encode() in token for token in Tokenizer.load(ws.tokenizer).vocab.values())
@@ -132,7 +138,7 @@ def test_an_export_is_rebuilt_from_sources_under_other_names(private, receive, c
     Path(f"../theirs-0/{INSIDE}/{INSIDE}-7.txt").write_text("Another text.")
     status, out, err = cli("audit", "release", "--rebuild", *flags)
     assert status == 1 and "pass `--files PATH`" in err
-    assert "(entry 1)/  (" in out and "in 30 files, from The harbour office" in out
+    assert "(entry 1)/  (" in out and "in 31 files, from The harbour office" in out
     assert "../theirs-0  (it has the hash of no source" in out
 
 
@@ -154,6 +160,7 @@ def test_names_in_the_splits_and_an_absolute_path_stay_behind(tmp_path, receive,
         "split.train": ["0", long],
         "split.val": [f"{notes}/{INSIDE}/{INSIDE}-{n}.txt" for n in (7, 21)],
         "split.test": [log],
+        "curate.duplicates": "keep",
     }
     ws = private_workspace(root, changes)
     assert holding(ws.export_dir.rglob("*"), INSIDE, TYPED, str(tmp_path)) == []

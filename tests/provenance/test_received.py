@@ -250,7 +250,7 @@ def test_a_rebuild_needs_the_builders_text_but_no_baseline(mixed, receive, found
     Path("data").mkdir()
     Path("data/bpe.json").write_text("another project's")
     status, out, err = cli("audit", FOLDER, "--rebuild")
-    assert status == 1 and "needs the builder's own files" in err and "log.jsonl" in out
+    assert status == 1 and "--files PATH" in err and "(entry 2).jsonl" in out
     shutil.copytree(mixed.root / "notes", "notes")
     shutil.copy(mixed.root / "log.jsonl", ".")
     for more in ([], ["--provenance", "given.json"]):

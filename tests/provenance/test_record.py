@@ -1,7 +1,9 @@
 """What the provenance stage writes."""
 
+import hashlib
 import json
 import socket
+import subprocess
 import tracemalloc
 from importlib import metadata
 
@@ -51,14 +53,16 @@ def test_every_output_is_recorded_with_its_hash(mixed):
 def test_the_users_files_are_recorded(mixed):
     provenance = read(mixed.provenance)
     notes, log = provenance["files"]
-    assert [item["path"] for item in notes["contents"]] == [
-        "notes/inner/tolls.py",
-        "notes/tides.txt",
-    ]
-    assert (log["field"], log["contents"][0]["sha256"]) == (
-        "entry",
-        sha256(mixed.root / "log.jsonl"),
-    )
+    names = ["inner/tolls.py", "tides.txt"]
+    listing = subprocess.check_output(["sha256sum", *names], cwd=mixed.root / "notes")
+    assert notes == {
+        "path": "notes",
+        "field": "text",
+        "files": 2,
+        "bytes": sum((mixed.root / "notes" / name).stat().st_size for name in names),
+        "sha256": hashlib.sha256(listing).hexdigest(),
+    }
+    assert (log["field"], log["sha256"]) == ("entry", sha256(mixed.root / "log.jsonl"))
     rival = provenance["stages"]["baseline"]["inputs"]["rival.json"]
     assert rival == sha256(mixed.root / "rival.json")
 
@@ -97,12 +101,8 @@ def test_another_folder_and_the_probe_change_no_byte(ws, mixed):
     assert ws.intoto.read_bytes() == mixed.intoto.read_bytes()
 
 
-def test_an_absolute_path_gets_a_warning_and_a_link_keeps_it_out(ws, mixed, tmp_path, capsys):
+def test_a_link_keeps_an_absolute_path_out(ws, mixed, tmp_path, capsys):
     elsewhere = (ws.root / "rival.json").rename(tmp_path / "rival.json")
-    set_params(ws, {"sweep.baselines": {"rival": str(elsewhere)}})
-    build(ws, "provenance")
-    assert f"gives {elsewhere} by absolute path" in capsys.readouterr().err
-
     (ws.root / "rival.json").symlink_to(elsewhere)
     set_params(ws, {"sweep.baselines": {"rival": "rival.json"}})
     build(ws, "provenance")
@@ -206,7 +206,7 @@ def test_the_statement_gives_the_same_facts(mixed):
     parameters = json_format.MessageToDict(definition.external_parameters)
     assert parameters == read(mixed.provenance)["params"]
     assert [dependency.name for dependency in definition.resolved_dependencies] == [
-        *("ebook 0", "notes/inner/tolls.py", "notes/tides.txt", "log.jsonl", "rival.json")
+        *("ebook 0", "notes/", "log.jsonl", "rival.json")
     ]
     assert predicate.run_details.builder.id
     assert not predicate.run_details.HasField("metadata")  # where timestamps would be

@@ -138,18 +138,20 @@ def _scratch(found: Found) -> Iterator[Workspace]:
         # Deep enough that `../corpus` still lands inside the temporary folder.
         scratch = Workspace(Path(folder, *["workspace"] * depth))
         scratch.root.mkdir(parents=True, exist_ok=True)
-        for name in names:
-            _copy(sources[name], scratch.root / name)
+        copies: dict[Path, Path] = {}
+        for name in sorted(names, key=lambda name: sources[name].is_symlink()):
+            source, target = sources[name], scratch.root / name
+            target.parent.mkdir(parents=True, exist_ok=True)
+            first = copies.setdefault(source.resolve(), target)
+            if source.is_symlink() and first != target:  # the reader counts such a pair once
+                target.symlink_to(first)
+            else:
+                shutil.copyfile(source, target)
         yield scratch
 
 
-def _copy(source: Path, target: Path) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(source, target)
-
-
 def _rebuild(here: Workspace, claim: Claim, scratch: Workspace, found: Found) -> list[Link]:
-    links = explain_other_rules(_run_and_compare(here, claim, scratch, found), claim)
+    links = explain_other_rules(_run_and_compare(here, claim, scratch, found), claim, scratch)
     return links + _not_rebuilt(claim, links)
 
 

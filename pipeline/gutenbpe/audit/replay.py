@@ -74,13 +74,15 @@ def explain_other_sections(
     return [*links[: links.index(first)], unreached]
 
 
-def explain_other_rules(links: list[Link], claim: Claim) -> list[Link]:
+def explain_other_rules(links: list[Link], claim: Claim, scratch: Workspace) -> list[Link]:
     """A release keeps no rule that it has corrected, so only the builder's can repeat its splits.
 
     That is no sign of tampering, but it confirms nothing either.
     """
     first = next((link for link in links if link.status.is_broken and not link.witness), None)
     if first is None or first.status is Status.UNREACHED:
+        return links
+    if first.stage == "split" and first.status is Status.CHANGED and _is_misdealt(claim, scratch):
         return links
     if first.stage in ("files", "curate", "split") and claim.may_split_otherwise:
         cause = "splits the text otherwise"
@@ -96,6 +98,13 @@ def explain_other_rules(links: list[Link], claim: Claim) -> list[Link]:
     )
     unreached = Link(first.stage, f"the {first.stage} stage", Status.UNREACHED, detail=detail)
     return [*links[: links.index(first)], unreached]
+
+
+def _is_misdealt(claim: Claim, scratch: Workspace) -> bool:
+    """A corrected rule may keep or drop a section, but moves none to another split."""
+    now = sections_by_book(scratch)
+    pairs = ((b["split"], now[str(b["gutenberg_ebook"])]) for b in claim.provenance["books"])
+    return any(then != found and _names(then) == _names(found) for then, found in pairs)
 
 
 def _names(by_split: dict[str, list[str]]) -> set[str]:

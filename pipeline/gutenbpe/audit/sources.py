@@ -4,6 +4,7 @@ import os
 from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import chain
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from gutenbpe.audit.claim import Claim
@@ -20,6 +21,8 @@ from gutenbpe.stages.provenance import named_paths
 from gutenbpe.workspace.listing import entry_files, names_under
 from gutenbpe.workspace.params import load_params
 from gutenbpe.workspace.paths import Workspace
+
+_LARGEST_BASE = 64 << 20
 
 Found = dict[str, dict[str, Path]]
 """For each path in a provenance's params: its files by their names there, and where they lie."""
@@ -76,16 +79,19 @@ def at_recorded_paths(ws: Workspace, claim: Claim, found: Container[str] = ()) -
 def find_sources(here: Workspace, claim: Claim, places: Sequence[Path]) -> tuple[list[Link], Found]:
     """Match the sources with these files and folders by hash, and link each to what was found.
 
-    An export has no paths, so the sources in params.yaml here are tried for it too. Any other
-    provenance may still have its sources where it says.
+    An export has no paths, so the sources in params.yaml here are tried for it too and, if no
+    places are given, whatever lies here. Any other provenance may have its sources where it says.
     """
     recorded, is_export = local_sources(claim.provenance), has_placeholders(claim.provenance)
-    offered = [*places, *(here.root / path for path in (_own_paths(here) if is_export else ()))]
+    named = [*places, *(here.root / path for path in (_own_paths(here) if is_export else ()))]
+    nearby = sorted(here.root.glob("[!.]*")) if is_export and not places else []
+    sizes = {entry["path"]: entry.get("bytes") for entry in claim.provenance["files"]}
     sha256, links, found, unused = cache(sha256_file), [], {}, dict.fromkeys(places)
     for path, stage in _named(claim).items():
         wanted = listings.by_whole_paths(recorded, [path])
         name, expected = next(iter(wanted.items()), (path, None))
-        for place, files in _candidates(here, claim, path, offered):
+        at_named = _candidates(here, claim, path, named)
+        for place, files in chain(at_named, _likely(here, claim, path, nearby, sizes.get(path))):
             hashes = {name: sha256(file) for name, file in files.items()}
             if wanted and listings.by_whole_paths(hashes, [path]) == wanted:
                 found[path] = files
@@ -114,6 +120,19 @@ def _candidates(
         if place.exists() and (not Path(path).is_absolute() or Path(path) == Path(top)):
             files = map(Path, _listing(here, claim, path, top))
             yield place, {Path(path, file.relative_to(top)).as_posix(): file for file in files}
+
+
+def _likely(
+    here: Workspace, claim: Claim, path: str, places: Sequence[Path], size: int | None
+) -> Iterator[tuple[Path, dict[str, Path]]]:
+    """Of places that nobody named, only those of the right size are read. A base has none."""
+    for place in places:
+        with suppress(GutenbpeError, OSError):
+            for _, files in _candidates(here, claim, path, [place]):
+                found = sum(file.stat().st_size for file in files.values())
+                is_readable = all(f.is_file() and os.access(f, os.R_OK) for f in files.values())
+                if is_readable and (found <= _LARGEST_BASE if size is None else found == size):
+                    yield place, files
 
 
 def _about(claim: Claim, path: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from gutenbpe.audit.claim import Claim
 from gutenbpe.audit.links import Link, Status
 from gutenbpe.audit.values import describe_differences
-from gutenbpe.common.errors import GutenbpeError
+from gutenbpe.common.errors import GutenbpeError, LimitError
 from gutenbpe.stages.provenance import named_paths
 from gutenbpe.stages.upstream import Record, as_it_stands, as_locked, stages_behind
 from gutenbpe.workspace.paths import Workspace
@@ -29,6 +29,8 @@ def check_upstream(ws: Workspace, claim: Claim) -> list[Link]:
                 _check(ws, claim, name, recorded.get(name), stages.get(name))
                 for name in recorded | stages
             ]
+    except LimitError:
+        raise
     except GutenbpeError as error:
         whole = Link(STAGE, ws.dvc_file.name, Status.UNCHECKED, detail=str(error))
         return _unchecked(claim, str(error)) or [whole]

@@ -48,6 +48,10 @@ def stages_behind(ws: Workspace, paths: Iterable[str]) -> Iterator[dict[str, "Pi
     from dvc.repo import Repo
     from dvc.scm import NoSCM
 
+    for file in (file for file in files if file != ws.dvc_file):
+        for name in (file.name, "dvc.lock", "params.yaml"):
+            if file.with_name(name).is_file():
+                read_yaml(file.with_name(name))  # for its limits, which DVC's loader lacks
     root = os.path.abspath(ws.root)
     try:
         with Repo(root, uninitialized=True, scm=NoSCM(root)) as repo:

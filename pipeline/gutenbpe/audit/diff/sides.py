@@ -115,6 +115,8 @@ def _provenance_at(path: Path, side: Side) -> Provenance | None:
 def _note_what_is_unbuilt(side: Side, built: Recipe, ws: Workspace) -> None:
     try:
         side.unbuilt = cause(built, as_declared(ws, with_files=side.commit is None)) or None
+    except LimitError:
+        raise
     except GutenbpeError as error:  # the build's own record is enough to go on with
         warn(f"{side.name}: {error}")
     if side.unbuilt is not None:

@@ -95,14 +95,14 @@ def test_its_provenance_follows_the_published_schema(ws, cli):
     validator.validate(json.loads(ws.provenance.read_bytes()))
 
 
-def test_an_upgrade_keeps_the_bytes_and_writes_version_2(ws, cli, tmp_path, monkeypatch):
+def test_an_upgrade_keeps_the_bytes_and_writes_version_3(ws, cli, tmp_path, monkeypatch):
     lasting = ("data/clean", "data/splits", "data/bpe.json", "data/tokens")
     before = hashes(ws, *lasting)
     git(ws, "init")
     gutenbpe(ws, "init", "--upgrade")
     dvc(ws, "repro", "--force", GUTENBERG_MIRROR=tmp_path / "mirror")
     assert before.items() <= hashes(ws, *lasting).items()
-    assert json.loads(ws.provenance.read_bytes())["version"] == 2
+    assert json.loads(ws.provenance.read_bytes())["version"] == 3
     assert "intact, and 0 of" in cli("audit")
     shutil.rmtree(ws.data_dir)
     ws.guesses_file.unlink()

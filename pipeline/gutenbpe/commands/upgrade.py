@@ -8,6 +8,7 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from gutenbpe.commands import init, old_cache, remarks
+from gutenbpe.commands.lost_prose import warn_of_lost_prose
 from gutenbpe.commands.old_guesses import adopt_old_guesses
 from gutenbpe.commands.old_reading import warn_of_new_reading, without_old_kind
 from gutenbpe.common.errors import GutenbpeError, warn
@@ -45,6 +46,7 @@ def upgrade(ws: Workspace) -> init.Changes:
             old_cache.separate_from_cache(ws)
         had_guesses = ws.guesses_file.exists()
         adopt_old_guesses(ws, params)
+        warn_of_lost_prose(ws, params)
         changes.written += [] if had_guesses else [ws.guesses_file]
         files[ws.root / ".gitignore"] = _gitignore(ws, narrow=stamp.get("version") == 1)
         if _needs_git(ws):  # as a workspace that came in an archive does

@@ -54,16 +54,15 @@ def _column(file: Path, kind: str, field: str) -> Iterator[bytes | None]:
 
 
 def _values(column: Any) -> Iterator[bytes | None]:
-    """One at a time, since a batch of long texts would take as much room again."""
+    """Long texts are copied out one at a time, or they would take as much room again."""
     if hasattr(column, "dictionary"):
         for index in column.indices.to_pylist():
-            yield None if index is None else _bytes_of(column.dictionary[index])
+            cell = None if index is None else column.dictionary[index]
+            yield cell.as_buffer().to_pybytes() if cell is not None and cell.is_valid else None
+    elif column.get_total_buffer_size() <= BATCH_BYTES:
+        yield from column.cast("large_binary").to_pylist()
     else:
-        yield from map(_bytes_of, column)
-
-
-def _bytes_of(cell: Any) -> bytes | None:
-    return cell.as_buffer().to_pybytes() if cell.is_valid else None
+        yield from (cell.as_buffer().to_pybytes() if cell.is_valid else None for cell in column)
 
 
 def _parquet_batches(file: Path, stream: BinaryIO, field: str) -> tuple[list[str], Iterator[Any]]:

@@ -6,7 +6,6 @@ from typing import Annotated
 from gutenbpe.common.rules import Rule, Section, about, as_text, one_of
 
 KINDS = ("auto", "text", "jsonl", "json", "csv", "tsv", "parquet", "arrow")
-OLD_KIND = "auto-0.1.0"
 MISSING = ("refuse", "skip")
 
 FieldName = Annotated[

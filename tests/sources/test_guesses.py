@@ -327,3 +327,17 @@ def test_old_guesses_mind_credits_and_sections_in_no_split(lamp, change_the_rule
     build(lamp, "strip", "curate", "split")
     assert texts(lamp) == before
     assert [entry.name for entry in read_index(lamp.split_index("train"))] == ["I"]
+
+
+@pytest.mark.parametrize(
+    "entries",
+    [
+        "7: &a {title: *a}\n",
+        "7: &a0 {title: x}\n" + "".join(f"{n + 8}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60)),
+    ],
+    ids=["cyclic", "exploding"],
+)
+def test_aliases_are_refused_by_the_name_of_the_file(ws, entries):
+    ws.guesses_file.write_text(f"version: 1\n{entries}")
+    with pytest.raises(GutenbpeError, match=r"guesses\.yaml.*no list or alias"):
+        read_guesses(ws)

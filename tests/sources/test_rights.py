@@ -119,6 +119,7 @@ def test_one_warning_or_a_refusal(ws, server, add, capsys):
 
     entries = ws.guesses_file.read_text()
     ws.guesses_file.write_text(entries.replace("copyrighted: true", "copyrighted: false"))
+    add("--update", 11)
     build(ws, "strip")
     assert record(ws, 11)["license"].startswith("Unknown: guesses.yaml sets aside")
 

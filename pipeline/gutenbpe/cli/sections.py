@@ -5,6 +5,7 @@ import click
 from gutenbpe.cli.strip import book_bytes, credits_option, encoding_option
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import json_bytes
+from gutenbpe.corpus.books.decoding import warn_of_guesses
 from gutenbpe.corpus.books.strip import strip_if_marked
 from gutenbpe.corpus.document import Position, SourceMap
 from gutenbpe.corpus.sections.find import find_sections
@@ -38,6 +39,7 @@ def command(file: str, heading: str, credits: str, encoding: str | None) -> None
                 f"no line matches the heading expression {heading!r}; "
                 "it is tried on one line at a time, and without --heading they are found for you"
             )
+    warn_of_guesses({} if encoding else {file: book.encoding})
     source_map = SourceMap.of_kept(book.kept)
     listing = [
         {

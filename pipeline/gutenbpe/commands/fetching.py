@@ -97,8 +97,12 @@ class Fetcher:
         has_header = guess.title is not None
         if old_guess and not has_header:  # a notice does not lapse with the header that held it
             guess = replace(guess, copyrighted=old_guess.copyrighted or None)
+        is_same_file = old is not None and old.source_sha256 == sha256_bytes(data)
+        if old_guess and is_same_file:  # a person's word on this file's rights still holds
+            guess = replace(guess, copyrighted=old_guess.copyrighted)
         rights = rights_of(decoded, guess)
-        guess = replace(guess, copyrighted=rights.is_copyrighted or None)
+        if guess.copyrighted is not False:
+            guess = replace(guess, copyrighted=rights.is_copyrighted or None)
         in_header = header_of(decoded, guess).ebook
         book = Book(
             ebook=ebook,

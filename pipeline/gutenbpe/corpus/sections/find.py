@@ -14,8 +14,6 @@ if TYPE_CHECKING:
 
 EXPRESSION_SECONDS = 10.0
 """How long a user's heading expression may take over one book."""
-MUCH_FRONT_MATTER = 0.1
-"""The share of a book above its first section from which leaving that out deserves a warning."""
 
 
 @dataclass(frozen=True)

@@ -168,6 +168,15 @@ def test_a_damaged_config_is_named(content, named, tok, tmp_path):
         Tokenizer.load(tmp_path)
 
 
+@pytest.mark.parametrize("name", ["tokenizer_config.json", "chat_template.jinja"])
+def test_a_config_that_is_a_broken_link_is_not_taken_for_absent(name, tok, tmp_path):
+    tok.save(tmp_path, "huggingface")
+    (tmp_path / name).unlink(missing_ok=True)
+    (tmp_path / name).symlink_to("lost")
+    with pytest.raises(GutenbpeError, match=f"{name} is not a regular file, or is a broken link"):
+        Tokenizer.load(tmp_path)
+
+
 def test_a_special_that_tokenizers_decodes_wrongly_is_warned_of(small, tmp_path):
     assert "'<|début|>'" in formats.save(small("gpt2", ["<|début|>"]), tmp_path, "huggingface").note
     assert formats.save(small("gpt2", ["<｜fin｜>"]), tmp_path, "huggingface").note is None

@@ -1,5 +1,6 @@
 """The files that transformers reads beside a tokenizer.json or a vocab.json, read as it does."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -243,10 +244,12 @@ def _read_chat_templates(value: object) -> dict[str, str]:
 def _chat_template_files(folder: Path) -> dict[str, Path]:
     others = sorted((folder / _MORE_CHAT_TEMPLATES).glob("*.jinja"))
     files = {"default": folder / _CHAT_TEMPLATE} | {file.stem: file for file in others}
-    return {name: file for name, file in files.items() if file.is_file()}
+    return {name: file for name, file in files.items() if os.path.lexists(file)}
 
 
 def _read_text(path: Path) -> str:
+    if not path.is_file():
+        raise GutenbpeError(f"{path} is not a regular file, or is a broken link; fetch it again")
     data = reading.read_file(path)
     with reading.naming(path):
         return reading.decode(data)
@@ -254,7 +257,7 @@ def _read_text(path: Path) -> str:
 
 def _read_object(path: Path) -> dict[str, Any]:
     """Empty if there is no such file."""
-    if not path.is_file():
+    if not os.path.lexists(path):
         return {}
     text = _read_text(path)
     with reading.naming(path):

@@ -85,6 +85,18 @@ def test_the_names_of_held_out_files(tmp_path, splits):
     assert {b"".join(text.blocks).decode(): text.split for text in found} == splits
 
 
+def test_the_pipeline_sends_held_out_files_to_their_splits(tmp_path):
+    split = {"by": "section", "train": 0.9, "val": 0.1, "test": 0}
+    ws = new_workspace(tmp_path, {"files": [{"path": "set"}], "split": split}, sample=False)
+    for name in ("train", "validation", "test"):
+        rows = "".join(json.dumps({"text": f"{name} {row}"}) + "\n" for row in range(50))
+        write_files(ws.root, {f"set/{name}-00000-of-00001.jsonl": rows.encode()})
+    build(ws, "files", "curate", "split")
+    train, val, test = (ws.split_text(name).read_text() for name in ("train", "val", "test"))
+    assert val.count("validation") == test.count("test") == 50
+    assert (train + val).count("train") == 50 and "train" in train
+
+
 def test_a_folder_with_nothing_to_train_on_says_why(tmp_path):
     with pytest.raises(GutenbpeError, match=r"holds no text; left out 1 file .* name it itself"):
         Tokenizer.train_files(fill(tmp_path, ["test.jsonl"]), 257)

@@ -57,6 +57,7 @@ def test_spark_leaves_a_backslash_bare_outside_quotes(tmp_path):
 def test_plain_tsv_keeps_its_quotes(tmp_path, rows):
     table = "text\tid\n" + "".join(f"{row}\t1\n" for row in rows)
     assert texts(saved(tmp_path, "a.tsv", table.encode())) == rows
+    assert texts(saved(tmp_path, "a.tsv", table.partition("\n")[2].encode()), "0") == rows
 
 
 def test_the_kind_settles_quotes_that_could_be_either(tmp_path):

@@ -5,13 +5,6 @@ import json
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-WIDE_ENCODINGS = ("utf-16", "utf-32")
-
-
-def encoding_of(start: bytes) -> str:
-    found = json.detect_encoding(start)
-    return found if found in (*WIDE_ENCODINGS, "utf-8-sig") else "utf-8"
-
 
 def decode_blocks(blocks: Iterable[bytes], errors: str = "strict") -> Iterator[str]:
     r"""The text of a stream in UTF-8, UTF-16 or UTF-32, without its byte-order mark.

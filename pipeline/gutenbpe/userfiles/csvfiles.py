@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice, zip_longest
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.userfiles import records
@@ -77,9 +77,11 @@ def find_header(lines: Sequence[str], field: str, *, tabs: bool = False) -> Head
 def _numbered(lines: Sequence[str], column: int, tabs: bool) -> Header | None:
     """Numbers the columns from 0, as pandas does. A first row of just those numbers is no data."""
     found = Header(["0"], "\t" if tabs else ",", 0)
-    for delimiter in "\t" if tabs else "\t;|,":
+    dialects: list[tuple[str, Any]] = [("\t", csv.QUOTE_NONE)]
+    dialects += [(delimiter, csv.QUOTE_MINIMAL) for delimiter in "\t;|,"]
+    for delimiter, quoting in dialects[: 2 if tabs else None]:
         with suppress(csv.Error):
-            rows = [*filter(None, csv.reader(lines, delimiter=delimiter))]
+            rows = [*filter(None, csv.reader(lines, delimiter=delimiter, quoting=quoting))]
             # The last row may be cut short, and a table's other rows all have the delimiter.
             if rows and min(map(len, rows[: max(2, len(rows) - 1)])) > 1:
                 names = [*map(str, range(len(rows[0])))]

@@ -323,8 +323,6 @@ class Params(Section):
         files = [replace(e, kind="auto") if e.kind == REMOVED_KIND else e for e in self.files]
         return replace(self, files=files)
 
-    with_old_reading = without_removed_kind
-
     def as_dict(self) -> dict[str, Any]:
         """Plain JSON values, defaults filled in, that `parse_params` reads back.
 

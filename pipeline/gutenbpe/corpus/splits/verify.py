@@ -41,7 +41,7 @@ def verify_ledger(
                 continue
             cuts = cuts or stack.enter_context(open(dropped, "rb"))
             ours = _blocks([(cuts, offset, row["bytes"])])
-            theirs = _blocks((texts[split], *span) for split, *span in row["kept"]["spans"])
+            theirs = _blocks((texts[split], at, size) for split, at, size in row["kept"]["spans"])
             offset += row["bytes"]
             if not (_are_equal if row["reason"] == "copy" else _is_in)(ours, theirs):
                 raise _fault(

@@ -101,7 +101,8 @@ void bind_shingles(nb::module_& module) {
                 const Bytes suspect = slice(bytes, pairs(row, 0), pairs(row, 1));
                 const Bytes source = slice(bytes, pairs(row, 2), pairs(row, 3));
                 const Edges edges{pairs(row, 4) != 0, pairs(row, 5) != 0};
-                for (const auto [own, twin] : comparer.copies(suspect, edges, source, pairs(row, 6)))
+                const size_t least = pairs(row, 6);
+                for (const auto [own, twin] : comparer.copies(suspect, edges, source, least))
                     found.insert(found.end(), {row, own.start, own.end, twin.start, twin.end});
             }
         }

@@ -17,8 +17,9 @@ constexpr size_t kMostBytesPerLetter = 8;
 
 // Comparing
 constexpr size_t kComparedLetters = 16;  // of a shingle
-constexpr size_t kNewText = 40;          // so many letters without a match are text of their own
-constexpr size_t kFewWords = 24;
+// So many letters without a match are text of their own. Editions of a book differ by a footnote
+// or a stage direction, but a question and its answer can be all that tells two records apart.
+constexpr size_t kNewTextOfBook = 120, kNewText = 40, kFewWords = 24;
 constexpr size_t kOrnamentBytes = 100;  // as of a row of asterisks
 
 constexpr auto kAsciiLetter = [] {
@@ -122,6 +123,7 @@ size_t sketch(Bytes text, u64 base, Letters& letters, std::vector<Shingle>& samp
 std::vector<Copy> Comparer::copies(Bytes text, Edges edges, Bytes source, size_t least) {
     text_.read(text);
     source_.read(source);
+    new_text_ = least ? kNewTextOfBook : kNewText;
     find_matches();
     const Span all{0, text_.size()};
     if (edges.has_start && edges.has_end && all.size() >= kFewestLetters &&
@@ -204,7 +206,7 @@ bool Comparer::is_copied(Span letters, size_t bytes) const {
     }
     pass(letters.end);
     return 5 * missed <= letters.size() &&
-           widest_gap < std::clamp(letters.size() / 10, kFewWords, kNewText) &&
+           widest_gap < std::clamp(letters.size() / 10, kFewWords, new_text_) &&
            bytes <= letters.size() * kMostBytesPerLetter + kOrnamentBytes;
 }
 

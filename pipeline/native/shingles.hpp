@@ -67,6 +67,7 @@ class Comparer {
     Span twin_of(Span letters, Bytes source) const;
 
     Letters text_, source_;
+    size_t new_text_ = 0;        // the unmatched letters in a row that make a text no copy
     std::vector<u32> table_;     // for each of the source's shingles, one more than its start
     std::vector<Copy> matches_;  // in letters, in the text's order and apart
 };

@@ -135,6 +135,12 @@ def test_of_two_editions_the_longer_stays_unless_it_is_copyrighted(drop):
     assert drop(editions, copyrighted=[2]).reasons == [("2", "near_copy", "1")] * 3
 
 
+def test_a_copyrighted_book_gives_way_to_a_free_ones_held_out_text(drop):
+    quote, own = paragraphs(0, 1), paragraphs(1, 9)
+    dealt = book(1, own + quote) + book(2, paragraphs(2, 9) + quote, splits=["val"])
+    assert drop(dealt, copyrighted=[1]).reasons == [("1", "overlaps_held_out_entry", "2")]
+
+
 def test_a_book_loses_only_the_whole_paragraphs_that_another_has(drop):
     before, story, after = paragraphs(1, 9), paragraphs(2, 30), paragraphs(3, 2)
     mixed = prose(4, 40) + prose(5, 40) + "\n"

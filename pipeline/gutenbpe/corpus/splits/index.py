@@ -3,7 +3,6 @@
 import json
 import os
 from base64 import b64decode, b64encode
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -157,15 +156,6 @@ def document_spans(text_path: Path, index_path: Path) -> Iterator[FileSpan]:
         text = FileSpan.of(text_path)
         for entry in _checked_entries(file, text_path, index_path, None):
             yield text.part(entry.offset, entry.offset + entry.bytes)
-
-
-def bytes_by_source(text_path: Path, index_path: Path) -> Counter[str]:
-    """How much of a split's text each source has. The index must account for all of the text."""
-    sizes: Counter[str] = Counter()
-    with stable_read(text_path) as file:
-        for entry in _checked_entries(file, text_path, index_path, None):
-            sizes[entry.source] += entry.bytes
-    return sizes
 
 
 def _checked_entries(

@@ -23,7 +23,7 @@ REASONS = {
     "near_copy": "of documents that nearly equal another",
     "copied_passage": "of books' paragraphs that another work has",
     "overlaps_train": "of held-out books' paragraphs that train has",
-    "overlaps_held_out_entry": "of books' paragraphs that your held-out text has",
+    "overlaps_held_out_entry": "of books' paragraphs in train that val or test has",
 }
 """Each reason for a drop, with the words in which a run reports it."""
 

@@ -5,19 +5,24 @@ import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from itertools import starmap, zip_longest
+from operator import eq
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from gutenbpe.common.errors import GutenbpeError
-from gutenbpe.corpus.splits.index import bytes_by_source
+from gutenbpe.corpus.splits.index import SEPARATOR
 from gutenbpe.corpus.splits.passages import cut_passages
 
 _NEEDS_TWIN = ("copy", "near_copy", "copied_passage", "overlaps_train", "overlaps_held_out_entry")
 _BLOCK_BYTES = 1 << 20
 _PROBES, _PROBE_BYTES = 32, 9
 _ASCII_MARKS = bytes(byte for byte in range(128) if not bytes([byte]).isalnum())
+
+_Spans = Sequence[tuple[BinaryIO, int, int]]
+"""The parts of a text, each as a file, an offset and a size."""
 
 
 def verify_ledger(
@@ -30,20 +35,19 @@ def verify_ledger(
     """
     found: Counter[str] = Counter()
     for text, index in splits.values():
-        found.update(bytes_by_source(text, index))
+        found.update(_bytes_by_source(text, index))
     with ExitStack() as stack:
         texts = {name: stack.enter_context(open(text, "rb")) for name, (text, _) in splits.items()}
-        lines, cuts, offset = stack.enter_context(open(ledger, "rb")), None, 0
-        lines.readline()
-        for row in map(json.loads, lines):
+        cuts, offset = None, 0
+        for row in _rows(ledger):
             found[row["source"]] += row["bytes"]
             if row["reason"] not in _NEEDS_TWIN:
                 continue
             cuts = cuts or stack.enter_context(open(dropped, "rb"))
-            ours = _blocks([(cuts, offset, row["bytes"])])
-            theirs = _blocks((texts[split], at, size) for split, at, size in row["kept"]["spans"])
+            ours = [(cuts, offset, row["bytes"])]
+            theirs = [(texts[split], at, size) for split, at, size in row["kept"]["spans"]]
             offset += row["bytes"]
-            if not (_are_equal if row["reason"] == "copy" else _is_in)(ours, theirs):
+            if not _is_twin(ours, theirs, is_exact=row["reason"] == "copy"):
                 raise _fault(
                     f"{row['source']}, line {row['line']}, was dropped as {row['reason']}, "
                     "but its twin is not in the splits"
@@ -55,7 +59,35 @@ def verify_ledger(
             )
 
 
-def _blocks(spans: Iterable[tuple[BinaryIO, int, int]]) -> Iterator[bytes]:
+def _bytes_by_source(text: Path, index: Path) -> Counter[str]:
+    """The index must account for the whole text, with a separator between each two documents."""
+    sizes: Counter[str] = Counter()
+    start = 0
+    for entry in _rows(index):
+        if entry["offset"] != start:
+            raise _fault(f"{index} has no document at byte {start:,}")
+        sizes[entry["source"]] += entry["bytes"]
+        start += entry["bytes"] + len(SEPARATOR)
+    if text.stat().st_size != max(start - len(SEPARATOR), 0):
+        raise _fault(f"{text} is not as long as its documents")
+    return sizes
+
+
+def _rows(path: Path) -> Iterator[Any]:
+    """The lines of a JSON Lines file after the first. There may be millions."""
+    with open(path, "rb") as file:
+        file.readline()
+        while lines := file.readlines(1 << 16):
+            yield from json.loads(b"[%b]" % b",".join(lines))
+
+
+def _is_twin(ours: _Spans, theirs: _Spans, *, is_exact: bool) -> bool:
+    if all(starmap(eq, zip_longest(_blocks(ours), _blocks(theirs)))):
+        return True
+    return (_are_equal if is_exact else _is_in)(_blocks(ours), _blocks(theirs))
+
+
+def _blocks(spans: _Spans) -> Iterator[bytes]:
     for file, offset, size in spans:
         file.seek(offset)
         while block := file.read(min(size, _BLOCK_BYTES)):

@@ -8,6 +8,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,11 @@ from gutenbpe.corpus.splits.passages import cut_passages
 LONGEST_NEAR_COPY = 8 << 20
 """In bytes. A longer file goes only as an exact copy, since comparing takes memory."""
 PASSAGE_LETTERS, POEM_LETTERS, OVERLAP_LETTERS = 2000, 300, 48
+"""The least that a section can lose: to any text, to a short section, and as an overlap."""
 _HELD_OUT = ("val", "test")
+_CLAIMS = {None: 0, "train": 1, "val": 2, "test": 2}
+"""By the split that a document is fixed in. Of two equal ones, that with the higher claim stays."""
+_ALWAYS_STAYS = 2
 
 
 @dataclass(frozen=True)
@@ -45,8 +50,7 @@ def drop_duplicates(
     needs room for all of the text.
     """
     draft = Draft(dealt, scratch)
-    # Of two equal documents, one that is fixed in val or test stays, then one fixed in train.
-    claim = draft.of_each_text(lambda o: (o.fixed_in in _HELD_OUT) + bool(o.fixed_in), np.int8)
+    claim = draft.of_each_text(lambda origin: _CLAIMS[origin.fixed_in], np.int8)
     cuts = _exact_copies(draft, claim, rules.nfc)
     if draft.is_book.any() or (rules.near and len(draft.texts)):
         cuts = _with_other_copies(draft, Search(draft, scratch), claim, rules, cuts)
@@ -61,7 +65,7 @@ def _exact_copies(draft: Draft, claim: Numbers, nfc: bool) -> Numbers:
     order = np.argsort(-claim[own], kind="stable")
     _, firsts, kinds = np.unique(digests[order], return_index=True, return_inverse=True)
     copies, twins = own[order], own[order[firsts[kinds]]]
-    goes = (copies != twins) & (claim[copies] < 2)
+    goes = (copies != twins) & (claim[copies] < _ALWAYS_STAYS)
     reasons = np.full(goes.sum(), Reason.COPY)
     return np.column_stack([draft.texts[copies[goes]], draft.texts[twins[goes]], reasons])
 
@@ -89,7 +93,8 @@ def _with_other_copies(
     length = np.where(is_book, np.bincount(works, letters)[works], letters)
     is_copyrighted = np.isin(ebook, list(rules.copyrighted))
     rank = _ranks(is_book, -claim, is_copyrighted, -length)
-    may_go = is_book | (rules.near & (claim < 2) & (sizes(draft.texts) <= LONGEST_NEAR_COPY))
+    may_be_near = (claim < _ALWAYS_STAYS) & (sizes(draft.texts) <= LONGEST_NEAR_COPY)
+    may_go = is_book | (rules.near & may_be_near)
 
     def least(sources: Numbers) -> Numbers:
         """Most of a short section, such as a poem, is a passage too."""
@@ -110,11 +115,11 @@ def _with_other_copies(
     if not is_book.any():
         return cuts
 
+    # What train and the held-out text still share goes from the held-out side, if that may lose it.
     is_held_out = draft.of_each_text(lambda origin: origin.split in _HELD_OUT, bool)
-    rank = _ranks(is_book, is_held_out)
-    query = Query(
-        rank, is_book, merged(cuts[:, :2]), lambda s: np.full_like(s, OVERLAP_LETTERS), True
-    )
+    rank = _ranks(is_book, is_copyrighted, is_held_out)
+    fewest = partial(np.full_like, fill_value=OVERLAP_LETTERS)
+    query = Query(rank, is_book, merged(cuts[:, :2]), fewest, is_across=True)
     overlaps = verdicts.settle(search.copies(query), rank)
     reasons = np.where(
         is_held_out[draft.text_at(overlaps[:, 0])],

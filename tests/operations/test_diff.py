@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 from markdown_it import MarkdownIt
 
-from gutenbpe import Tokenizer
+from gutenbpe import Tokenizer, __version__
 from gutenbpe.cli.main import main
 from gutenbpe.corpus.splits.index import read_documents, read_index
 from gutenbpe.workspace.params import Book
@@ -158,7 +158,9 @@ def test_a_tokenizer_that_is_not_in_the_cache(diff, later, tmp_path):
     dvc(later, "remote", "add", "--local", "--default", "team", tmp_path / "remote")
     shutil.move(later.root / ".dvc/cache", tmp_path / "remote")
     result = diff(later, "HEAD~", "--json")
-    assert (result["cause"], result["effect"], result["scores"]) == (whole["cause"], None, None)
+    folder = {"files": {"added": [], "dropped": [], "changed": ["notes/"]}}  # with no manifest
+    assert result["cause"] == whole["cause"] | folder
+    assert (result["effect"], result["scores"]) == (None, None)
     assert "--fetch" in diff(later, "HEAD~") and "dvc repro" in result["notes"][0]
     assert diff(later, "HEAD~", "--fetch", "--json") == whole
 
@@ -216,7 +218,9 @@ def test_a_copy_of_trained_text_is_left_out_of_given_text(diff, built, tmp_path)
 def test_an_exported_folder_brings_its_provenance(diff, built, history):
     result = diff(history, built.export_dir / "huggingface", "--json")
     by_revision = diff(history, "HEAD~", "--json")
-    assert (result["cause"], result["effect"]) == (by_revision["cause"], by_revision["effect"])
+    entry = {"files": {"added": [], "dropped": [], "changed": ["(entry 1)/"]}, "own_stages": None}
+    assert result["cause"] == by_revision["cause"] | entry
+    assert result["effect"] == by_revision["effect"]
     # Its splits are not at hand, so only sections that it records as held out are scored.
     trained = documents(built, "train")
     texts = [t for t, e in documents(history, "val").items() if e.is_book and t not in trained]
@@ -238,7 +242,7 @@ def test_a_commit_of_the_first_release(diff, mirror, tmp_path):
     set_params(ws, {"train.vocab_size": 400, "sweep.vocab_sizes": []})
     build(ws, mirror=mirror)
     result = diff(ws, "--json")
-    assert result["cause"]["code"] == {"a": "0.1.0", "b": "0.2.0", "stages": None}
+    assert result["cause"]["code"] == {"a": "0.1.0", "b": __version__, "stages": None}
     assert not any([*result["cause"]["books"].values(), *result["cause"]["files"].values()])
     assert result["cause"]["params"][0]["name"] == "train.vocab_size"
     assert result["effect"]["first_merge"]["b"] is None and result["effect"]["gained"] == []

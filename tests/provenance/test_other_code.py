@@ -135,12 +135,16 @@ def test_splits_that_a_corrected_rule_changes_name_the_release(ws, audit, cli, m
     monkeypatch.setattr(files, "read_checked", lambda *a: (d for d in read(*a) if d.row != 1))
     assert audit() == {}
     assert set(statuses(audit("--rebuild")).values()) == {"unreached", "unchecked"}
-    for command in (["audit", "--rebuild"], ["check"]):
-        status, _, err = cli(*command)
-        assert status == 1 and "with gutenbpe 0.1.9" in err
+    status, _, err = cli("audit", "--rebuild")
+    assert status == 1 and "rebuild with gutenbpe 0.1.9" in err
+    status, out, err = cli("check")
+    assert status == 0 and "check those with gutenbpe 0.1.9" in err and "data/splits" not in out
     status, out, err = cli("audit", "data/export/huggingface", "--rebuild")
     assert status == 1 and "it is that tokenizer" in err and "It was not rebuilt" in err
     assert "changed" not in out
+    ws.split_text("val").write_text("Other text.")
+    status, _, err = cli("check")
+    assert status == 1 and "lacks the recorded splits" in err
 
 
 def test_the_statement_is_still_held_to_the_provenance(ws, audit):

@@ -1,15 +1,17 @@
 """Trains again from the bodies, and compares every hash on the way with what is stored."""
 
+import shutil
 from pathlib import Path
 from typing import Any
 
 from gutenbpe.audit.claim import Claim, read_claim
-from gutenbpe.audit.links import Link, Status
+from gutenbpe.audit.links import Link, Status, any_broken, check_file
 from gutenbpe.audit.replay import recorded_guesses
 from gutenbpe.audit.scratch import split_aside
+from gutenbpe.audit.sources import check_sources
 from gutenbpe.audit.values import MAY_BE_RESTATED
 from gutenbpe.audit.verify import expect_same_values, verify
-from gutenbpe.common.errors import GutenbpeError
+from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import read_bytes, read_json, sha256_file
 from gutenbpe.corpus.books.guess import Guess
 from gutenbpe.corpus.books.recorded import RECORD_VERSION
@@ -44,10 +46,11 @@ def check(ws: Workspace, params: Params) -> dict[str, Any]:
                 f"there is neither {ws.tokenizer} nor {ws.report} to check against; "
                 "run `dvc repro` or `gutenbpe train` first"
             )
-        if older and older.may_split_otherwise:
-            _expect_its_splits(older, aside)
+        kinds = [ws.split_text, ws.split_index, ws.tokens, ws.offsets]
+        if older and _is_split_otherwise(ws, older, params, aside):
+            _take_stored_splits(ws, older, aside)
+            kinds = [ws.tokens, ws.offsets]
         run_all(aside, params, ["train", "encode"] if ws.tokens_dir.exists() else ["train"])
-        kinds = (ws.split_text, ws.split_index, ws.tokens, ws.offsets)
         stored = [ws.tokenizer, *(path_of(split) for path_of in kinds for split in SPLITS)]
         verified += [_check_file(ws, path, aside) for path in stored if path.exists()]
         retrained = read_json(aside.tokenizer)
@@ -69,15 +72,34 @@ def check(ws: Workspace, params: Params) -> dict[str, Any]:
     }
 
 
-def _expect_its_splits(older: Claim, aside: Workspace) -> None:
-    recorded = outputs(older.provenance)
-    for name in (f"{Workspace.splits_dir}/{split}.txt" for split in SPLITS):
-        if sha256_file(aside.at(name)) != recorded.get(name):
-            raise GutenbpeError(
-                f"this gutenbpe and params.yaml split the text otherwise than {older.other_code} "
-                f"did, as a release does where it has corrected a rule; check it with "
-                f"{older.install}, or build it again with `dvc repro`"
-            )
+def _is_split_otherwise(ws: Workspace, older: Claim, params: Params, aside: Workspace) -> bool:
+    """Whether other code made other splits of the same sources, as by a rule since corrected."""
+    then, now = older.params.as_dict(), params.as_dict()
+    same_params = all(then[key] == now[key] for key in ("files", "curate", "split"))
+    if not (same_params and older.may_split_otherwise) or _holds(aside, older):
+        return False
+    same_books = set(older.params.books) == set(all_books(ws, params))
+    return same_books and not any_broken(check_sources(ws, older))
+
+
+def _take_stored_splits(ws: Workspace, older: Claim, aside: Workspace) -> None:
+    """No release keeps a corrected rule, but the merges can still be checked from the splits on."""
+    cause = f"this gutenbpe splits the text otherwise than {older.other_code} did"
+    if not _holds(ws, older):
+        raise GutenbpeError(
+            f"{cause}, and {ws.splits_dir} lacks the recorded splits; run `dvc pull`, or check it "
+            f"with {older.install}"
+        )
+    warn(f"{cause}, so training starts from the stored splits; check those with {older.install}")
+    shutil.rmtree(aside.splits_dir)
+    aside.splits_dir.symlink_to(ws.splits_dir.resolve())
+
+
+def _holds(ws: Workspace, claim: Claim) -> bool:
+    """Whether the splits and their indexes here are the recorded ones."""
+    recorded, root = outputs(claim.provenance), ws.data_root or ws.root
+    names = (f"{Workspace.splits_dir}/{s}.{end}" for s in SPLITS for end in ("txt", "index.jsonl"))
+    return not any_broken([check_file("split", root, name, recorded.get(name)) for name in names])
 
 
 def _check_book(

@@ -40,7 +40,8 @@ def check_sources(ws: Workspace, claim: Claim, found: Container[str] = ()) -> li
     if outside := sorted(set(filter(_leaves_workspace, named)) - set(_own_paths(ws))):
         detail = "it lies outside this folder, so it is read only if params.yaml here names it too"
         return [Link(named[path], path, Status.UNREADABLE, detail=detail) for path in outside]
-    links, folders, present = [], set(), {}
+    links, folders = [], set()
+    present: dict[str, str] = {}
     for path, stage in named.items():
         if (folder := listings.folder_name(path)) not in recorded:
             if (ws.root / path).exists():

@@ -96,7 +96,7 @@ def _cause(a: Side, b: Side, public: bool) -> Cause | None:
 
 
 def _is_of_books_alone(side: Side) -> bool:
-    params = side.recipe.params if side.recipe else None
+    params = side.recipe.params if side.recipe and side.provenance else None
     return params is not None and not params["files"] and "train.base" not in params["train"]
 
 

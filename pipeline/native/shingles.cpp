@@ -85,7 +85,8 @@ void Letters::read(Bytes text) {
                     letters[count] = c.code >> 7 | 0x80;
                     places[count++] = at;
                 }
-                letters[count] = c.code | 0x80;
+                // The Indic scripts are laid out alike, so each block of 128 is turned differently.
+                letters[count] = (c.code + 37 * (c.code >> 7)) | 0x80;
                 places[count++] = at;
             }
             at += std::max(c.size, 1u);  // a stretch of a text may start or end inside a character

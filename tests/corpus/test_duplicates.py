@@ -163,6 +163,14 @@ def test_text_without_spaces(drop):
     assert outcome.texts == {"2/0": own, "3/0": longer}
 
 
+def test_one_text_in_two_indic_scripts_is_no_copy(drop):
+    devanagari, bengali = (
+        prose(1, 200).translate({ord("a") + n: first + n for n in range(20)})
+        for first in (0x915, 0x995)
+    )
+    assert drop(files(a=devanagari, b=bengali), near=True).cuts == []
+
+
 def test_a_book_gives_way_to_a_users_file_that_holds_a_part_of_it(drop):
     story, rest = paragraphs(1, 20), paragraphs(2, 50)
     outcome = drop(book(1, rest + story) + files(story=story), near=True)

@@ -117,7 +117,7 @@ def _is_in(ours: Iterable[bytes], theirs: Iterable[bytes]) -> bool:
 
 
 def _letters(blocks: Iterable[bytes]) -> bytes:
-    text = unicodedata.normalize("NFC", b"".join(blocks).decode(errors="replace"))
+    text = unicodedata.normalize("NFD", b"".join(blocks).decode(errors="replace"))
     rest = text.encode().lower().translate(None, _ASCII_MARKS)
     return rest if rest.isascii() else re.sub(r"\W+", "", rest.decode()).encode()
 

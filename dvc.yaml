@@ -1,6 +1,7 @@
 # Written by `make graph`, from gutenbpe's table of stages.
 # `plan` checks params.yaml, and notes each stage's params and the fingerprint of its code in
 # data/plan/. So a stage runs again when its data, its params or its own code have changed.
+# remote://workspace/ is this folder. `dvc exp run` would commit a plain dependency to git.
 
 stages:
   plan:
@@ -16,23 +17,17 @@ stages:
   download:
     cmd: gutenbpe stage download
     deps: [data/plan/download.json, books.jsonl, guesses.yaml]
-    outs:
-      - data/raw
-      - data/.ran/download: {persist: true}
+    outs: [data/raw]
 
   strip:
     cmd: gutenbpe stage strip
     deps: [data/plan/strip.json, data/raw, books.jsonl, guesses.yaml]
-    outs:
-      - data/clean
-      - data/records
-      - data/files/.keep
-      - data/.ran/strip: {persist: true}
+    outs: [data/clean, data/records, data/files/.keep]
 
   files:
     matrix: {file: '${files}'}
     cmd: gutenbpe stage files "${key}"
-    deps: ['data/plan/files.${key}.json', '${item.file.path}']
+    deps: ['data/plan/files.${key}.json', 'remote://workspace/${item.file.path}']
     outs: ['data/files/${key}.json']
 
   curate:
@@ -43,10 +38,7 @@ stages:
   split:
     cmd: gutenbpe stage split
     deps: [data/plan/split.json, data/clean, data/curated, data/files]
-    outs:
-      - data/splits
-      - data/baselines/.keep
-      - data/.ran/split: {persist: true}
+    outs: [data/splits, data/baselines/.keep]
 
   train:
     cmd: gutenbpe stage train
@@ -57,16 +49,12 @@ stages:
   encode:
     cmd: gutenbpe stage encode
     deps: [data/plan/encode.json, data/splits, data/bpe.json]
-    outs:
-      - data/tokens
-      - data/.ran/encode: {persist: true}
+    outs: [data/tokens]
 
   shards:
     cmd: gutenbpe stage shards
     deps: [data/plan/shards.json, data/bpe.json, data/tokens]
-    outs:
-      - data/shards
-      - data/.ran/shards: {persist: true}
+    outs: [data/shards]
 
   report:
     cmd: gutenbpe stage report
@@ -88,7 +76,7 @@ stages:
     foreach: ${sweep.baselines}
     do:
       cmd: gutenbpe stage baseline "${key}"
-      deps: ['data/plan/baseline.${key}.json', '${item}', data/splits]
+      deps: ['data/plan/baseline.${key}.json', 'remote://workspace/${item}', data/splits]
       outs: ['data/baselines/${key}.json']
 
   sweep:
@@ -113,10 +101,8 @@ stages:
   page:
     cmd: gutenbpe stage page
     deps: [data/plan/page.json, data/bpe.json, data/training.json, data/tokens, data/baselines,
-      data/sweep-details.json, reports/report.json, reports/sweep.json, reports/provenance.json]
-    outs:
-      - reports/index.html
-      - data/.ran/page: {persist: true}
+      data/sweep-details.json, data/splits, reports/report.json, reports/sweep.json, reports/provenance.json]
+    outs: [reports/index.html]
 
   probe:
     foreach: ${probe.vocab_sizes}

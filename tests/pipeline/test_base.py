@@ -62,8 +62,9 @@ def test_the_base_is_recorded_audited_and_rebuilt(tmp_path, monkeypatch, capsys)
     ws = workspace(tmp_path, 350)
     build(ws)
     inputs = read(ws.provenance)["stages"]["train"]["inputs"]
-    for file in (ws.root / "base").iterdir():
-        assert inputs[f"base/{file.name}"] == hashlib.sha256(file.read_bytes()).hexdigest()
+    files = sorted((ws.root / "base").iterdir())
+    listing = "".join(f"{hashlib.sha256(f.read_bytes()).hexdigest()}  {f.name}\n" for f in files)
+    assert inputs["base/"] == hashlib.sha256(listing.encode()).hexdigest()
     monkeypatch.chdir(ws.root)
     for command in (["audit"], ["audit", "--rebuild"], ["check"]):
         assert main(command) == 0, capsys.readouterr()
@@ -72,7 +73,7 @@ def test_the_base_is_recorded_audited_and_rebuilt(tmp_path, monkeypatch, capsys)
         capsys.readouterr()
         assert main(command) == 1
         lines = capsys.readouterr().out.splitlines()
-        assert any("base/tokenizer.json" in line and "changed" in line.lower() for line in lines)
+        assert any(line.split()[:3] == ["changed", "train", "base/"] for line in lines)
 
 
 def test_dvc_follows_the_base(tmp_path):

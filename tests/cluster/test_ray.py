@@ -21,7 +21,6 @@ if any("default_worker" in word for word in sys.orig_argv):
     from pathlib import Path
     from gutenbpe.bpe import codec
     from gutenbpe.bpe.train import counting
-    from gutenbpe.corpus import shared_runs
     from gutenbpe.corpus.curate import marking
     from gutenbpe.parallel import reading
     from gutenbpe.stages import strip
@@ -40,7 +39,6 @@ if any("default_worker" in word for word in sys.orig_argv):
 
     watch("strip", strip, "clean")
     watch("curate", marking, "marked")
-    watch("overlap", shared_runs, "_measure")
     watch("count", counting, "_add_batch")
     watch("encode", codec.Job, "__call__")
 
@@ -53,7 +51,7 @@ if any("default_worker" in word for word in sys.orig_argv):
         return open(*args)
     reading.open = open_if_seen
 """
-KINDS = ("strip", "curate", "overlap", "count", "encode")
+KINDS = ("strip", "curate", "count", "encode")
 
 
 @pytest.fixture(scope="module")

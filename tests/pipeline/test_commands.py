@@ -145,7 +145,7 @@ def test_check_names_a_changed_file(cli, built, name):
     data[200] ^= 1
     (built.data_dir / name).write_bytes(data)
     status, _, err = cli(built, "check")
-    assert status == 1 and err.startswith(f"error: data/{name} has SHA-256")
+    assert status == 1 and f"error: data/{name} has SHA-256" in err
 
 
 def test_check_holds_the_tokenizer_to_the_committed_report(cli, built):

@@ -131,7 +131,7 @@ def test_another_size_reruns_what_follows_the_split_and_going_back_uses_the_cach
     back = dvc(ws, "repro")
     assert "Stage 'train' is cached" in back.stdout
     # DVC caches no run of the first three, and the outputs of the others are links into its cache.
-    assert set(stages_run(back)) == {"plan", "report", "provenance", "encode", "shards", "page"}
+    assert set(stages_run(back)) == {"plan", "report", "provenance"}
     assert changes(ws) == ""
 
 

@@ -37,8 +37,9 @@ def rebuild(cli):
     """The JSON of a rebuild, and its last line."""
 
     def run():
-        _, out, err = cli("audit", "--rebuild")
-        return json.loads(cli("audit", "--rebuild", "--json")[1]), (out + err).splitlines()[-1]
+        status, out, err = cli("audit", "--rebuild")
+        last = (err if status else out).splitlines()[-1]
+        return json.loads(cli("audit", "--rebuild", "--json")[1]), last
 
     return run
 

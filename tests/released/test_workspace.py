@@ -110,7 +110,9 @@ def test_an_upgrade_keeps_the_bytes_and_writes_version_3(ws, cli, tmp_path, monk
     assert "rebuilt from the sources, and 0 of" in cli("audit", "--rebuild")
 
 
-def test_its_provenance_alone_rebuilds_from_the_recorded_lines(alone, cli, monkeypatch):
+def test_its_provenance_alone_rebuilds_from_the_recorded_lines(ws, alone, cli, monkeypatch):
+    assert "rebuild with gutenbpe 0.1.0" in cli(*ALONE, status=1)  # it has no section starts
+    shutil.copytree(ws.splits_dir, alone / "data/splits")
     monkeypatch.setattr(guessing, "strip_book", None)
     monkeypatch.setattr(guessing, "decode_book", None)
     out = cli(*ALONE)

@@ -38,7 +38,8 @@ def warn_of_lost_prose(ws: Workspace, params: Params) -> None:
 
 
 def _loses_prose(ws: Workspace, book: Book, guess: Guess) -> bool:
-    raw = Store(ws.store_dir).get(book.source_sha256) or read_bytes(ws.raw(book.ebook))
+    download = ws.raw(book.ebook) if ws.raw(book.ebook).exists() else ws.local_mirror / book.path
+    raw = Store(ws.store_dir).get(book.source_sha256) or read_bytes(download)
     decoded, placed = fit(raw, guess, book.body_sha256)
     first = min(section_starts(placed.sections or {}, placed.kept).values(), default=1)
     return has_text_above(decoded.take(placed.kept), first - 1)

@@ -25,7 +25,7 @@ def run(ws: Workspace, params: Params, item: str) -> None:
     write_manifest(ws, position, entry, names)
     # DVC hashes the folder after this stage, so its lock would cover a file that came meanwhile.
     if entry_files(ws, entry.path) != names:
-        raise _changed(entry)
+        raise _changed(entry.path)
 
 
 def write_manifest(ws: Workspace, position: int, entry: FilesEntry, names: Iterable[str]) -> None:
@@ -51,8 +51,9 @@ def read_checked(
     group = entry.group or Path(entry.path).as_posix()
     for text in reader.texts():
         yield Document(text.source, text.blocks, group, text.row, split=text.split)
-    if _manifest(ws, entry, names) != recorded:
-        raise _changed(entry)
+    if (found := _manifest(ws, entry, names)) != recorded:
+        differing = (item["path"] for item in found["contents"] if item not in recorded["contents"])
+        raise _changed(next(differing, entry.path))
 
 
 def _read_manifest(ws: Workspace, position: int) -> tuple[dict[str, Any], list[str]]:
@@ -68,9 +69,9 @@ def _read_manifest(ws: Workspace, position: int) -> tuple[dict[str, Any], list[s
         raise GutenbpeError(f"{path} is damaged; `dvc repro` writes it again") from None
 
 
-def _changed(entry: FilesEntry) -> GutenbpeError:
+def _changed(path: str) -> GutenbpeError:
     return GutenbpeError(
-        f"{entry.path} changed after it was hashed; run again once nothing is writing to it"
+        f"{path} changed after it was hashed; run again once nothing is writing to it"
     )
 
 

@@ -44,7 +44,7 @@ setup-light: .venv/built
 
 # Writes dvc.yaml and the outputs' lines in .gitignore from the table in stages/graph.py.
 graph: setup-light
-	"$(BIN)/python" -c 'from gutenbpe.commands import upgrade; upgrade.renew_repository()'
+	"$(BIN)/python" -c 'from gutenbpe.stages import upgrade; upgrade.renew_repository()'
 
 # A wheel in dist/, for PYTHON's version on any Linux with glibc 2.17 or newer. It holds its own C++
 # library, which Zig builds once. auditwheel gives it the tag, and fails if it needs anything newer.

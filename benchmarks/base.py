@@ -13,7 +13,7 @@ import bpe_continue
 
 from benchmarks import published, texts
 from gutenbpe import Tokenizer
-from gutenbpe.corpus.books.strip import strip_book
+from gutenbpe.gutenberg.strip import strip_book
 
 FRENCH = (14155, 15288)
 HELD_OUT = 4650

@@ -93,7 +93,7 @@ def train(name: str, s: Setting) -> Work:
 
 
 def count(name: str, s: Setting) -> Work:
-    from gutenbpe.bpe.pretokenize.splitter import Splitter
+    from gutenbpe.bpe.splitter import Splitter
     from gutenbpe.bpe.train.counting import count_chunks
     from gutenbpe.common.files import read_blocks
 

@@ -8,10 +8,9 @@ import time
 from pathlib import Path
 
 from gutenbpe import GutenbpeError, Tokenizer
-from gutenbpe.corpus.books.strip import strip_book
-from gutenbpe.corpus.curate.cutting import cut_sections
-from gutenbpe.corpus.curate.marking import marked
-from gutenbpe.corpus.curate.outline import Outline
+from gutenbpe.corpus.edits import Outline, cut_sections
+from gutenbpe.corpus.markup import marked
+from gutenbpe.gutenberg.strip import strip_book
 
 VOCAB_SIZE = 32_000
 HELD_OUT_EVERY = 10

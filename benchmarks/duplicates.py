@@ -13,11 +13,11 @@ from pathlib import Path
 
 from benchmarks.editions import write_mirror
 from benchmarks.metered import peak_bytes
-from gutenbpe.analysis.overlap import overlap_shares
-from gutenbpe.corpus.curate.duplicates.drop import Rules, drop_duplicates
+from gutenbpe.analysis.checks import overlap_shares
+from gutenbpe.corpus.dealing import Dealt
 from gutenbpe.corpus.document import Document
-from gutenbpe.corpus.splits.dealing import Dealt
-from gutenbpe.corpus.splits.index import write_split
+from gutenbpe.corpus.duplicates.drop import Rules, drop_duplicates
+from gutenbpe.corpus.splits import write_split
 
 SECTION_BYTES = 20_000
 SAMPLE_BYTES = 2_000_000

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gutenbpe.common.errors import GutenbpeError
-from gutenbpe.corpus.books.strip import strip_book
+from gutenbpe.gutenberg.strip import strip_book
 
 LENGTHS = range(2, 21)
 NEIGHBOURS = 24

@@ -13,7 +13,7 @@ from benchmarks import published, texts
 from benchmarks.contenders import EOT, TOKENIZERS_1, Setting
 from benchmarks.racing import US, Entries, race
 from gutenbpe import Tokenizer
-from gutenbpe.bpe.pretokenize.patterns import BUILT_IN, THEN
+from gutenbpe.bpe.patterns import BUILT_IN, THEN
 
 CUSTOM = r" ?\p{L}+(?:['’]\p{L}+)*| ?\p{N}{1,2}| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
 ENCODERS = ("gigatoken", "tokie", "snaptokens", "fastokens", "splintr", TOKENIZERS_1)

@@ -10,8 +10,8 @@ from huggingface_hub import hf_hub_download
 
 from benchmarks.contenders import EOT
 from gutenbpe import Tokenizer
-from gutenbpe.bpe.formats.alphabet import spell
-from gutenbpe.bpe.pretokenize.patterns import BUILT_IN, PUBLISHED
+from gutenbpe.bpe.formats.tables import spell
+from gutenbpe.bpe.patterns import BUILT_IN, PUBLISHED
 
 _HUB = {"gpt2": "openai-community/gpt2", "smollm2": "HuggingFaceTB/SmolLM2-135M-Instruct"}
 _PACKAGED = Path(sys.prefix) / "published"

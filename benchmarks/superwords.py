@@ -14,7 +14,7 @@ from benchmarks.contenders import Setting
 from benchmarks.peers import ENCODERS, against, prepare
 from benchmarks.racing import US, race
 from benchmarks.workspaces import Bench, check, new_bench
-from gutenbpe.bpe.pretokenize.patterns import BUILT_IN
+from gutenbpe.bpe.patterns import BUILT_IN
 
 SHARE = 0.2
 KINDS = {"plain": 0, "superwords": SHARE}

@@ -16,9 +16,9 @@ import atheris
 
 from gutenbpe import GutenbpeError, Tokenizer
 from gutenbpe.bpe import formats
-from gutenbpe.corpus.books.strip import strip_book
-from gutenbpe.corpus.sample.book import SAMPLE_BOOK
-from gutenbpe.corpus.sections.find import find_sections
+from gutenbpe.gutenberg.sample import SAMPLE_BOOK
+from gutenbpe.gutenberg.sections.find import find_sections
+from gutenbpe.gutenberg.strip import strip_book
 
 TEXT = "It's 1892, and the café isn't open.\n\n    The end. <|endoftext|>"
 SCRATCH = Path("scratch")

@@ -7,13 +7,13 @@ import pytest
 import tokenizers
 
 from gutenbpe import Tokenizer
-from gutenbpe.analysis.make_up import compare_make_up, make_up_warning
-from gutenbpe.analysis.scores import sample
-from gutenbpe.analysis.scores.groups import score_by_group
-from gutenbpe.analysis.scores.ngram import Stream, ngram_bits
+from gutenbpe.analysis import ngram
+from gutenbpe.analysis.checks import compare_make_up, make_up_warning
+from gutenbpe.analysis.ngram import Stream, ngram_bits
+from gutenbpe.analysis.scores import score_by_group
 from gutenbpe.bpe import formats
 from gutenbpe.common.files import read_json
-from gutenbpe.corpus.splits.index import read_documents
+from gutenbpe.corpus.splits import read_documents
 from gutenbpe.stages import sweep
 from gutenbpe.stages.report import build_report
 from gutenbpe.stages.scoring import read_passages
@@ -68,7 +68,7 @@ def test_a_groups_bits_are_those_of_its_own_tokens_in_val(grouped):
 
 def test_a_group_that_the_sample_misses_is_scored_on_one_of_its_own(grouped, monkeypatch):
     whole = read_json(grouped.report)["groups"]["digits"]["trigram_bpb"]["val"]
-    monkeypatch.setattr(sample, "HELD_OUT_BYTES", 1000)
+    monkeypatch.setattr(ngram, "HELD_OUT_BYTES", 1000)
     report = build_report(grouped, load_params(grouped))
     assert report["ngram"]["bytes"]["val"] <= 1000
     assert report["groups"]["digits"]["trigram_bpb"]["val"] == pytest.approx(whole, rel=0.02)

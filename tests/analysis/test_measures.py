@@ -8,20 +8,25 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gutenbpe.analysis.choice import MEASURES, best_sizes
-from gutenbpe.analysis.scores import sample
-from gutenbpe.analysis.scores.bits import encode_documents
-from gutenbpe.analysis.scores.counting import count_ids, count_words, is_prefix, tally_by_encoding
-from gutenbpe.analysis.scores.measures import frequent_share, renyi_efficiency
-from gutenbpe.analysis.scores.sample import Documents, spread_windows
-from gutenbpe.analysis.tables import csv_bytes
+from gutenbpe.analysis import ngram
+from gutenbpe.analysis.ngram import Documents, encode_documents, spread_windows
+from gutenbpe.analysis.recommendation import MEASURES, best_sizes
+from gutenbpe.analysis.scores import (
+    count_ids,
+    count_words,
+    frequent_share,
+    is_prefix,
+    renyi_efficiency,
+    tally_by_encoding,
+)
 from gutenbpe.analysis.vocabulary import rare_tokens, token_text
 from gutenbpe.bpe.codec import Codec
+from gutenbpe.bpe.editing import truncate
 from gutenbpe.bpe.model import Model
-from gutenbpe.bpe.shrinking import truncate
 from gutenbpe.bpe.train.options import TrainOptions
 from gutenbpe.bpe.train.training import train
-from gutenbpe.corpus.splits.groups import Run
+from gutenbpe.corpus.splits import Run
+from gutenbpe.stages.sweep import csv_bytes
 
 DOCUMENTS = st.lists(st.text("ab é", min_size=1, max_size=40).map(str.encode), min_size=1)
 
@@ -113,7 +118,7 @@ def test_a_sample_has_whole_characters_and_nothing_from_between_documents(monkey
     file = io.BytesIO("aébc|dé|xyz|fghi".encode())
     runs = [Run("one", 2, 0, 9, 8), Run("two", 2, 10, 18, 7)]
     documents = Documents(file, np.array([0, 6, 10, 14]), np.array([5, 3, 3, 4]), runs)
-    monkeypatch.setattr(sample, "spread_windows", lambda *_: [(2, 8), (14, 15), (16, 18)])
+    monkeypatch.setattr(ngram, "spread_windows", lambda *_: [(2, 8), (14, 15), (16, 18)])
     assert documents.sample(9) == [("one", b"bc"), ("one", b"d"), ("two", b"f"), ("two", b"hi")]
     assert documents.opening("two", 5) == b"xyz\n\nfg"
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gutenbpe.analysis.scores.ngram import Stream, ngram_bits
+from gutenbpe.analysis.ngram import Stream, ngram_bits
 
 
 def naive_bits(train, text, vocab_size, order):

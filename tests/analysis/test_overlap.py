@@ -3,8 +3,8 @@ import textwrap
 
 import pytest
 
-from gutenbpe.analysis.overlap import overlap_shares
-from gutenbpe.corpus import shared_runs
+from gutenbpe.analysis import checks
+from gutenbpe.analysis.checks import overlap_shares
 from support.awkward import awkward_text
 from support.corpora import made_up_text
 from support.old_overlap import overlap_share
@@ -36,7 +36,7 @@ def test_wrapping_case_and_quotes_hide_nothing(share):
 
 @pytest.mark.parametrize("block_bytes", [1, 7, 50, 333, 1 << 20])
 def test_the_share_is_the_first_releases_wherever_the_blocks_break(share, monkeypatch, block_bytes):
-    monkeypatch.setattr(shared_runs, "BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(checks, "BLOCK_BYTES", block_bytes)
     draw = random.Random(block_bytes)
     train = (SEEN[:600] + " ." * 200 + awkward_text(block_bytes, 150)).encode()
     starts = [draw.randrange(len(train)) for _ in range(40)]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from gutenbpe.analysis.recommendation import FALLBACK, RULE, recommend
-from gutenbpe.analysis.scores.bootstrap import paired_interval
+from gutenbpe.analysis.statistics import paired_interval
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import read_json, write_json
 from gutenbpe.workspace.params import load_params

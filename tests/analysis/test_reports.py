@@ -12,7 +12,7 @@ import tokenizers
 from gutenbpe.bpe import formats
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import read_json
-from gutenbpe.corpus.splits.index import Entry
+from gutenbpe.corpus.splits import Entry
 from gutenbpe.stages.report import StorySizes, build_report
 from gutenbpe.workspace.params import load_params
 from support.corpora import made_up_text, records_workspace

@@ -14,8 +14,8 @@ def path(request):
 @pytest.fixture
 def small_batches(monkeypatch):
     """Makes short texts take the many-batch, many-thread route."""
-    monkeypatch.setattr("gutenbpe.bpe.pretokenize.splitter.BATCH_BYTES", 64)
+    monkeypatch.setattr("gutenbpe.bpe.splitter.BATCH_BYTES", 64)
     monkeypatch.setattr("gutenbpe.bpe.codec.BATCH_BYTES", 64)
-    monkeypatch.setattr("gutenbpe.parallel.ordered.TASK_BYTES", 32)
+    monkeypatch.setattr("gutenbpe.common.parallel.TASK_BYTES", 32)
     monkeypatch.setattr("gutenbpe.bpe.tokenizer._ITERABLE_BATCH_BYTES", 1)
     monkeypatch.setattr("gutenbpe.bpe.train.counting._CHUNKS_PER_THREAD", 20)

@@ -8,7 +8,7 @@ import pytest
 import tiktoken
 
 from gutenbpe import GutenbpeError, Tokenizer
-from gutenbpe.bpe.pretokenize.patterns import BUILT_IN
+from gutenbpe.bpe.patterns import BUILT_IN
 from support import base_oracle, oracle
 from support.corpora import made_up_text
 

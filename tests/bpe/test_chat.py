@@ -6,7 +6,7 @@ import pytest
 
 from gutenbpe import GutenbpeError, Tokenizer
 from gutenbpe.bpe.chat import CHATML, check_template
-from gutenbpe.bpe.formats.hf.classes import FORCING_THEIR_CLASS
+from gutenbpe.bpe.formats.hf_config import FORCING_THEIR_CLASS
 from gutenbpe.bpe.model import Model
 
 TEXT = "the cat and the hat sat on the mat " * 3

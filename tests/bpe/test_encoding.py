@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from gutenbpe import GutenbpeError, Tokenizer
+from gutenbpe.bpe import patterns
 from gutenbpe.bpe.codec import Codec
-from gutenbpe.bpe.pretokenize import patterns
 from gutenbpe.bpe.train import training
 from gutenbpe.bpe.train.options import TrainOptions
 from support import oracle

@@ -10,7 +10,7 @@ import threading
 import pytest
 
 from gutenbpe import GutenbpeError, Tokenizer
-from gutenbpe.bpe import core_sources
+from gutenbpe.bpe import core
 from gutenbpe.bpe.core import native
 from gutenbpe.bpe.limits import MAX_CHUNK_BYTES
 from gutenbpe.common.files import read_blocks
@@ -35,7 +35,7 @@ def test_tokens_that_would_fill_the_memory(monkeypatch):
 
 
 def test_a_pattern_that_backtracks_is_stopped(monkeypatch):
-    monkeypatch.setattr("gutenbpe.bpe.pretokenize.custom_pattern.PATTERN_SECONDS", 0.1)
+    monkeypatch.setattr("gutenbpe.bpe.custom_patterns.PATTERN_SECONDS", 0.1)
     with pytest.raises(GutenbpeError, match="backtracks"):
         Tokenizer.train("a" * 60 + "!", 300, pattern=r"(?:a|aa)+$")
 
@@ -81,12 +81,12 @@ def test_a_file_that_changes_while_it_is_read(size, tmp_path):
 
 
 def test_a_core_from_other_sources_is_refused(tmp_path):
-    copy = shutil.copytree(core_sources.CHECKOUT_SOURCES, tmp_path / "native")
-    assert core_sources.sources_sha256(copy) == native.SOURCE_SHA256
+    copy = shutil.copytree(core.CHECKOUT_SOURCES, tmp_path / "native")
+    assert core.sources_sha256(copy) == native.SOURCE_SHA256
     with open(copy / "train.cpp", "a") as source:
         source.write("// edited\n")
     code = (
-        "import pathlib, sys, gutenbpe.bpe.core_sources as sources\n"
+        "import pathlib, sys, gutenbpe.bpe.core as sources\n"
         "sources.CHECKOUT_SOURCES = pathlib.Path(sys.argv[1])\n"
         "from gutenbpe import Tokenizer"
     )

@@ -8,7 +8,7 @@ import pytest
 from gutenbpe import GutenbpeError
 from gutenbpe.bpe.train import training
 from gutenbpe.bpe.train.base import Base
-from gutenbpe.bpe.train.mix import Grouped, whole_weights
+from gutenbpe.bpe.train.counting import Grouped, whole_weights
 from gutenbpe.bpe.train.options import TrainOptions
 from support.awkward import awkward_text
 

@@ -7,8 +7,8 @@ import pytest
 import regex
 import unicodedata2
 
-from gutenbpe.bpe.pretokenize.patterns import BUILT_IN, EACH_DIGIT, in_turn, steps
-from gutenbpe.bpe.pretokenize.splitter import Splitter
+from gutenbpe.bpe.patterns import BUILT_IN, EACH_DIGIT, in_turn, steps
+from gutenbpe.bpe.splitter import Splitter
 from gutenbpe.common.errors import InvalidTextError
 from support import oracle
 from support.awkward import awkward_text

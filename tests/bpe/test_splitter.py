@@ -8,14 +8,13 @@ import unicodedata2
 from tokenizers import Regex, normalizers, pre_tokenizers
 
 from gutenbpe import Tokenizer
+from gutenbpe.bpe import patterns
 from gutenbpe.bpe.codec import Codec
 from gutenbpe.bpe.core import native
-from gutenbpe.bpe.formats import alphabet, dialects
-from gutenbpe.bpe.model import Model
-from gutenbpe.bpe.pretokenize import patterns
-from gutenbpe.bpe.pretokenize.matching import Matching
-from gutenbpe.bpe.pretokenize.patterns import BUILT_IN, EACH_DIGIT, PREFIX_SPACE, in_turn
-from gutenbpe.bpe.pretokenize.splitter import Splitter
+from gutenbpe.bpe.formats import dialects, tables
+from gutenbpe.bpe.model import Matching, Model
+from gutenbpe.bpe.patterns import BUILT_IN, EACH_DIGIT, PREFIX_SPACE, in_turn
+from gutenbpe.bpe.splitter import Splitter
 
 PATTERNS = [
     *BUILT_IN.values(),
@@ -32,7 +31,7 @@ BITS += ["ABCDEFGHIJKLMNOP", "word "]
 
 
 def peer_for(model):
-    vocab = {alphabet.spell(bytes([byte])): byte for byte in range(256)}
+    vocab = {tables.spell(bytes([byte])): byte for byte in range(256)}
     peer = tokenizers.Tokenizer(tokenizers.models.BPE(vocab, []))
     if model.normalizer == "nfc":
         peer.normalizer = normalizers.NFC()

@@ -9,9 +9,9 @@ import pytest
 import regex
 
 from gutenbpe import GutenbpeError, Tokenizer
-from gutenbpe.bpe.pretokenize.patterns import BUILT_IN, PREFIX_SPACE, in_turn, widened
+from gutenbpe.bpe.patterns import BUILT_IN, PREFIX_SPACE, in_turn, widened
 from gutenbpe.bpe.train import training
-from gutenbpe.bpe.train.mix import Grouped
+from gutenbpe.bpe.train.counting import Grouped
 from gutenbpe.bpe.train.options import TrainOptions
 from support import oracle, superwords_oracle
 from support.awkward import awkward_text, broken_up

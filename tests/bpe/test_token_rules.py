@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gutenbpe import GutenbpeError, Tokenizer
-from gutenbpe.bpe.pretokenize.patterns import BUILT_IN
+from gutenbpe.bpe.patterns import BUILT_IN
 from support import oracle
 from support.awkward import awkward_text
 

@@ -4,8 +4,8 @@ import struct
 import pytest
 
 from gutenbpe import GutenbpeError, Tokenizer
+from gutenbpe.bpe import patterns
 from gutenbpe.bpe.core import native
-from gutenbpe.bpe.pretokenize import patterns
 from gutenbpe.bpe.train import training
 from gutenbpe.bpe.train.options import TrainOptions
 from support import oracle

@@ -10,8 +10,8 @@ from gutenbpe import Tokenizer
 from gutenbpe.bpe.codec import Codec
 from gutenbpe.bpe.core import native
 from gutenbpe.bpe.model import Model
-from gutenbpe.bpe.pretokenize.patterns import BUILT_IN, EACH_DIGIT, in_turn, steps, widened
-from gutenbpe.bpe.pretokenize.splitter import Splitter
+from gutenbpe.bpe.patterns import BUILT_IN, EACH_DIGIT, in_turn, steps, widened
+from gutenbpe.bpe.splitter import Splitter
 from gutenbpe.common.errors import GutenbpeError, InvalidTextError
 from support import oracle
 from support.awkward import awkward_text, broken_up

@@ -8,8 +8,8 @@ import pytest
 
 from gutenbpe import GutenbpeError, Tokenizer
 from gutenbpe.bpe.core import native
-from gutenbpe.bpe.pretokenize.splitter import Splitter
-from gutenbpe.parallel import cluster
+from gutenbpe.bpe.splitter import Splitter
+from gutenbpe.common import cluster
 
 
 @pytest.fixture

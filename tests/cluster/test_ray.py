@@ -21,8 +21,8 @@ if any("default_worker" in word for word in sys.orig_argv):
     from pathlib import Path
     from gutenbpe.bpe import codec
     from gutenbpe.bpe.train import counting
-    from gutenbpe.corpus.curate import marking
-    from gutenbpe.parallel import reading
+    from gutenbpe.corpus import markup
+    from gutenbpe.common import pools
     from gutenbpe.stages import strip
     home, node = Path.home(), str(os.getppid())
 
@@ -38,7 +38,7 @@ if any("default_worker" in word for word in sys.orig_argv):
         setattr(owner, name, watched)
 
     watch("strip", strip, "clean")
-    watch("curate", marking, "marked")
+    watch("curate", markup, "marked")
     watch("count", counting, "_add_batch")
     watch("encode", codec.Job, "__call__")
 
@@ -49,7 +49,7 @@ if any("default_worker" in word for word in sys.orig_argv):
             raise FileNotFoundError(2, "No such file or directory")
         (home / f"read-{node}").touch()
         return open(*args)
-    reading.open = open_if_seen
+    pools.open = open_if_seen
 """
 KINDS = ("strip", "curate", "count", "encode")
 

@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gutenbpe.corpus.curate.edits import without
 from gutenbpe.corpus.document import Document, Position, SourceMap
+from gutenbpe.corpus.edits import without
 
 SOURCE = f"one\ntwö\n\nthree {'four ' * 60}\nfive\n\n\nsix\n".encode()
 

@@ -8,10 +8,11 @@ from tempfile import mkdtemp
 import pytest
 
 from gutenbpe import GutenbpeError
-from gutenbpe.analysis.overlap import overlap_shares
-from gutenbpe.corpus.curate.duplicates import buckets, draft, search
-from gutenbpe.corpus.curate.duplicates import drop as dropping
+from gutenbpe.analysis.checks import overlap_shares
 from gutenbpe.corpus.document import Document, Position
+from gutenbpe.corpus.duplicates import draft, search
+from gutenbpe.corpus.duplicates import drop as dropping
+from gutenbpe.corpus.duplicates import search as buckets
 from support.prose import chinese, edited, paragraphs, prose, wrapped
 
 

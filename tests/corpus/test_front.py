@@ -2,7 +2,7 @@
 
 import pytest
 
-from gutenbpe.corpus.sections.find import find_sections
+from gutenbpe.gutenberg.sections.find import find_sections
 from support.chapters import ROMAN, TITLES, book
 
 HEADINGS = [f"CHAPTER {number}. {title}" for number, title in zip(ROMAN, TITLES, strict=True)]

@@ -8,12 +8,11 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from gutenbpe.cli import sections as sections_cli
-from gutenbpe.cli import strip as strip_cli
+from gutenbpe.cli import books as sections_cli
+from gutenbpe.cli import books as strip_cli
 from gutenbpe.common.errors import GutenbpeError
-from gutenbpe.corpus.books.decoding import decode_book
-from gutenbpe.corpus.books.strip import strip_book, strip_if_marked
-from gutenbpe.corpus.sections.find import find_sections
+from gutenbpe.gutenberg.sections.find import find_sections
+from gutenbpe.gutenberg.strip import decode_book, strip_book, strip_if_marked
 
 pytestmark = pytest.mark.slow
 
@@ -154,10 +153,10 @@ def test_the_harder_books_lose_their_boilerplate_and_keep_their_text(mirror):
 def test_the_encoding_flag_overrides_the_guess(mirror):
     polish = mirror.parent / "gutenberg-harder/8119-old-sklep10.txt"
     assert "SIERPIEŃ" in run(strip_cli, polish).decode()
-    assert "as windows-1250" in CliRunner().invoke(strip_cli.command, [str(polish)]).stderr
+    assert "as windows-1250" in CliRunner().invoke(strip_cli.strip_command, [str(polish)]).stderr
     assert "SIERPIEÑ" in run(strip_cli, polish, "--encoding", "latin1").decode()
     assert run(sections_cli, polish, "--encoding", "cp1250") == run(sections_cli, polish)
-    refused = CliRunner().invoke(strip_cli.command, [str(polish), "--encoding", "rot13"])
+    refused = CliRunner().invoke(strip_cli.strip_command, [str(polish), "--encoding", "rot13"])
     assert "'rot13' is no encoding" in refused.output
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from gutenbpe.corpus.sections.find import find_sections
-from gutenbpe.corpus.sections.numbers import spelled
+from gutenbpe.gutenberg.sections.find import find_sections
+from gutenbpe.gutenberg.sections.headings import spelled
 from support.chapters import PARAGRAPH, PROSE, ROMAN, TITLES, book, titles
 
 FORMS = {

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gutenbpe.common.errors import GutenbpeError
-from gutenbpe.corpus.sections import find as sections
-from gutenbpe.corpus.sections.find import find_sections
-from gutenbpe.corpus.sections.numbers import chinese, numeral, spelled
+from gutenbpe.gutenberg.sections import find as sections
+from gutenbpe.gutenberg.sections.find import find_sections
+from gutenbpe.gutenberg.sections.headings import chinese, numeral, spelled
 from support.chapters import PARAGRAPH, PROSE, ROMAN, TITLES, book, titles
 
 FORMS = [

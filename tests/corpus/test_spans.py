@@ -4,9 +4,17 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gutenbpe.corpus.file_parts import FileParts
-from gutenbpe.corpus.spans import as_spans, in_blocks, in_file, in_joined, merged, within, without
-from gutenbpe.parallel.reading import FileSpan, pickled_with_bytes
+from gutenbpe.common.pools import FileSpan, pickled_with_bytes
+from gutenbpe.corpus.spans import (
+    FileParts,
+    as_spans,
+    in_blocks,
+    in_file,
+    in_joined,
+    merged,
+    within,
+    without,
+)
 
 SPANS = st.lists(st.tuples(st.integers(0, 60), st.integers(1, 9)), max_size=8).map(
     lambda pairs: as_spans([(start, start + size) for start, size in pairs])

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gutenbpe.common.errors import GutenbpeError
-from gutenbpe.corpus.books import replay
-from gutenbpe.corpus.books.header import Header, parse_header
-from gutenbpe.corpus.books.strip import Dropped, NoMarkersError, strip_book
+from gutenbpe.gutenberg import replay
+from gutenbpe.gutenberg.boilerplate import Header, parse_header
+from gutenbpe.gutenberg.strip import Dropped, NoMarkersError, strip_book
 from support.etexts import (
     CLOSING,
     END,

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from gutenbpe.corpus.books.strip import strip_book
 from gutenbpe.corpus.document import Position
+from gutenbpe.gutenberg.strip import strip_book
 from support.curation import curate, curated
 
 PROSE = (

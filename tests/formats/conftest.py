@@ -3,7 +3,7 @@ import pytest
 from gutenbpe import GutenbpeError
 from gutenbpe.bpe import formats
 from gutenbpe.bpe.model import Model
-from gutenbpe.bpe.pretokenize.patterns import BUILT_IN
+from gutenbpe.bpe.patterns import BUILT_IN
 from support.peers import generated_unicode, source_code
 
 

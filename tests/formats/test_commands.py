@@ -14,7 +14,8 @@ import pytest
 
 from gutenbpe import Tokenizer
 from gutenbpe.bpe import formats
-from gutenbpe.cli import decode, encode
+from gutenbpe.cli import encode
+from gutenbpe.cli import encode as decode
 from gutenbpe.cli.main import main
 from gutenbpe.common.files import stdin_blocks
 

@@ -9,7 +9,7 @@ import pytest
 
 from gutenbpe import GutenbpeError
 from gutenbpe.bpe import formats
-from gutenbpe.bpe.formats import reading
+from gutenbpe.bpe.formats import shared
 
 DOUBLINGS = [[97, 97]] + [[256 + n, 256 + n] for n in range(60)]
 
@@ -86,7 +86,7 @@ def test_a_folder_without_a_tokenizer(tmp_path):
 
 
 def test_a_file_past_the_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "MAX_FILE_BYTES", 1 << 20)
+    monkeypatch.setattr(shared, "MAX_FILE_BYTES", 1 << 20)
     (tmp_path / "corpus").write_bytes(bytes(2 << 20))
     with pytest.raises(GutenbpeError, match="over the limit of 1 MiB"):
         formats.load(tmp_path / "corpus")

@@ -11,9 +11,9 @@ import tiktoken
 import tokenizers
 
 from gutenbpe import GutenbpeError
-from gutenbpe.bpe.formats import alphabet, dialects
+from gutenbpe.bpe.formats import dialects, tables
 from gutenbpe.bpe.formats.tiktoken import pat_str
-from gutenbpe.bpe.pretokenize.patterns import BUILT_IN, SPELLINGS
+from gutenbpe.bpe.patterns import BUILT_IN, SPELLINGS
 from support.peers import generated_unicode, run_tokenizers_1
 
 CHANCE = random.Random(0)
@@ -99,7 +99,7 @@ def test_exports_cut_alike_in_tiktoken(exported):
 
 @pytest.mark.slow
 def test_exports_cut_alike_in_tokenizers_1(exported, tmp_path):
-    vocab = {alphabet.spell(token): index for index, token in enumerate(TOKENS)}
+    vocab = {tables.spell(token): index for index, token in enumerate(TOKENS)}
     model = {"type": "BPE", "vocab": vocab, "merges": [], "ignore_merges": True}
     jobs = []
     for index, (_, theirs) in enumerate(exported[::2]):

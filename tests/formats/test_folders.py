@@ -9,8 +9,8 @@ import tokenizers
 
 from gutenbpe import GutenbpeError, Tokenizer
 from gutenbpe.bpe import formats
+from gutenbpe.bpe.editing import with_specials
 from gutenbpe.bpe.model import EOT, Matching, Model, Template
-from gutenbpe.bpe.naming import with_specials
 
 CHAT = "{% for m in messages %}{{ m.content }}<|end|>{% endfor %}"
 

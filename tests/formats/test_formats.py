@@ -9,7 +9,7 @@ from gutenbpe import GutenbpeError, Tokenizer
 from gutenbpe.bpe import formats
 from gutenbpe.bpe.formats.gutenbpe import dumps
 from gutenbpe.bpe.model import EOT, Model
-from gutenbpe.bpe.pretokenize.patterns import BUILT_IN
+from gutenbpe.bpe.patterns import BUILT_IN
 
 BYTES = {byte: bytes([byte]) for byte in range(256)}
 

@@ -7,7 +7,7 @@ import tokenizers
 
 from gutenbpe import Tokenizer
 from gutenbpe.bpe import formats
-from gutenbpe.bpe.pretokenize.patterns import BUILT_IN
+from gutenbpe.bpe.patterns import BUILT_IN
 from support.peers import run_tokenizers_1
 
 TEXT = "the 12345 ### the\n the<|endoftext|>he, word <w> a<w>b e\u0301x ²1 ¡the⹃he##the"

@@ -10,7 +10,7 @@ from tiktoken.load import data_gym_to_mergeable_bpe_ranks, load_tiktoken_bpe
 from gutenbpe import Tokenizer
 from gutenbpe.bpe import formats
 from gutenbpe.bpe.formats.tiktoken import pat_str
-from gutenbpe.bpe.pretokenize.patterns import BUILT_IN
+from gutenbpe.bpe.patterns import BUILT_IN
 from support.peers import download_gpt2, generated_unicode, run_tokenizers_1
 
 pytestmark = pytest.mark.slow

@@ -11,7 +11,7 @@ import tiktoken
 import tokenizers
 
 from gutenbpe import GutenbpeError, Tokenizer
-from gutenbpe.bpe.pretokenize.patterns import BUILT_IN
+from gutenbpe.bpe.patterns import BUILT_IN
 from support import published
 
 pytestmark = pytest.mark.slow

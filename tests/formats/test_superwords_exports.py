@@ -8,7 +8,7 @@ from tiktoken.load import load_tiktoken_bpe
 
 from gutenbpe import GutenbpeError, Tokenizer
 from gutenbpe.bpe.formats.tiktoken import pat_str
-from gutenbpe.bpe.pretokenize.patterns import BUILT_IN
+from gutenbpe.bpe.patterns import BUILT_IN
 from support.peers import download_gpt2, generated_unicode, run_tokenizers_1
 
 pytestmark = pytest.mark.slow

@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 
 from gutenbpe import Tokenizer, __version__
 from gutenbpe.cli.main import main
-from gutenbpe.corpus.splits.index import read_documents, read_index
+from gutenbpe.corpus.splits import read_documents, read_index
 from gutenbpe.workspace.params import Book
 from gutenbpe.workspace.paths import Workspace
 from gutenbpe.workspace.pins import write_pins_file

@@ -11,10 +11,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from gutenbpe.common.files import atomic_write, write_bytes
-from gutenbpe.common.partials import remove_abandoned
-from gutenbpe.workspace.lock import workspace_lock
-from gutenbpe.workspace.paths import Workspace, keep_only
+from gutenbpe.common.files import atomic_write, remove_abandoned, write_bytes
+from gutenbpe.workspace.paths import Workspace, keep_only, workspace_lock
 from support.shelf import empty_workspace, pinned, shelf
 from support.workspaces import gutenbpe
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from gutenbpe.bpe.formats.hf.config import PROOF_KEY
+from gutenbpe.bpe.formats.hf_config import PROOF_KEY
 from support.workspaces import build, environment, new_workspace
 
 pytestmark = pytest.mark.slow

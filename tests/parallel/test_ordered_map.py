@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from gutenbpe import GutenbpeError
-from gutenbpe.parallel.ordered import TASK_BYTES, ordered_map
+from gutenbpe.common.parallel import TASK_BYTES, ordered_map
 
 
 def test_results_keep_their_order_though_the_first_ends_last():

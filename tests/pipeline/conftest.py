@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pytest
 
 from gutenbpe.cli.main import main
-from gutenbpe.commands import init
+from gutenbpe.stages import init
 from gutenbpe.workspace.paths import Workspace
 from support.workspaces import holmes_workspace
 

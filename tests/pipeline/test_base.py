@@ -11,7 +11,7 @@ from gutenbpe import GutenbpeError, Tokenizer
 from gutenbpe.audit.trace import trace_position, trace_token
 from gutenbpe.cli.main import main
 from gutenbpe.stages import plan
-from gutenbpe.stages.sizes import models_at
+from gutenbpe.stages.sweep import models_at
 from gutenbpe.workspace.params import load_params
 from support import published
 from support.corpora import made_up_text, records_workspace

@@ -9,7 +9,7 @@ import pytest
 from gutenbpe.audit.trace import trace_position
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import read_json
-from gutenbpe.corpus.splits.index import group_bytes, read_documents, read_groups, read_index
+from gutenbpe.corpus.splits import group_bytes, read_documents, read_groups, read_index
 from gutenbpe.stages import curate
 from gutenbpe.workspace.params import load_params
 from gutenbpe.workspace.paths import SPLITS

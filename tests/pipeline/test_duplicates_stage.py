@@ -16,7 +16,7 @@ import pytest
 from gutenbpe import GutenbpeError
 from gutenbpe.audit.trace import trace_position
 from gutenbpe.common.files import write_bytes, write_json
-from gutenbpe.corpus.splits.index import read_documents, read_index
+from gutenbpe.corpus.splits import read_documents, read_index
 from gutenbpe.workspace.paths import SPLITS
 from support.corpora import made_up_text, records_workspace
 from support.prose import paragraphs

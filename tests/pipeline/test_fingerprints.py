@@ -78,17 +78,17 @@ def test_a_new_entry_in_the_table_retrains_nothing(changed_by):
 @pytest.mark.parametrize(
     "line",
     [
-        "import gutenbpe.analysis.overlap",
+        "import gutenbpe.analysis.checks",
         "def late():\n    from gutenbpe.analysis import (\n        overlap,\n    )",
         "from ..analysis.overlap import overlap_shares  # relative",
-        'import_module("gutenbpe.analysis.overlap")',
+        'import_module("gutenbpe.analysis.checks")',
     ],
 )
 def test_each_way_to_import_is_followed(tmp_path, line):
     for name, text in {"stages/new.py": line, "analysis/overlap.py": ""}.items():
         (tmp_path / "gutenbpe" / name).parent.mkdir(parents=True)
         (tmp_path / "gutenbpe" / name).write_text(text + "\n")
-    assert "gutenbpe.analysis.overlap" in Sources.of_checkout(tmp_path).modules(
+    assert "gutenbpe.analysis.checks" in Sources.of_checkout(tmp_path).modules(
         "gutenbpe.stages.new"
     )
 

@@ -45,7 +45,7 @@ def test_a_new_stage_is_one_file_and_one_entry(sample, monkeypatch):
 
     entry = graph.Stage(params=["train.vocab_size", "later"], outs=["data/sizes"])
     monkeypatch.setattr(graph, "STAGES", {"sizes": entry, **graph.STAGES})
-    monkeypatch.setitem(sys.modules, "gutenbpe.stages.sizes", SimpleNamespace(run=run))
+    monkeypatch.setitem(sys.modules, "gutenbpe.stages.sweep", SimpleNamespace(run=run))
     params = load_params(sample)
     plan.run(sample, params)
     runner.run_all(sample, params, ["sizes"])

@@ -2,7 +2,7 @@ import pytest
 
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.corpus.document import Document, SourceMap
-from gutenbpe.corpus.splits.index import Entry, read_documents, read_index, write_split
+from gutenbpe.corpus.splits import Entry, read_documents, read_index, write_split
 
 LINE_7 = SourceMap(7)
 

@@ -13,7 +13,7 @@ import pytest
 from packaging.requirements import Requirement
 
 from gutenbpe import Tokenizer
-from gutenbpe.commands import init
+from gutenbpe.stages import init
 from gutenbpe.workspace.paths import Workspace
 from support.docs import code_blocks
 from support.workspaces import REPOSITORY, commit, copy_repository, dvc, environment, run

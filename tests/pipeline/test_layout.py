@@ -5,16 +5,8 @@ import ast
 from support.imports import all_modules, imported_by
 
 LAYERS = [
-    *(["__main__"], ["cli"], ["commands"], ["audit"], ["stages"], ["workspace"], ["provenance"]),
-    *(
-        ["analysis"],
-        ["corpus", "bpe"],
-        ["userfiles"],
-        ["tokens"],
-        ["parallel"],
-        ["_native"],
-        ["common"],
-    ),
+    *("__main__", "cli", "diff", "audit", "stages", "provenance", "workspace", "analysis"),
+    *("gutenberg", "bpe", "corpus", "tokens", "migrate", "_native", "common"),
 ]
 # Release 0.1.0's pickles name these modules, so they point to where the classes are now.
 FORMER_HOMES = {"gutenbpe.bpe.dataset", "gutenbpe.bpe.tokenfiles"}
@@ -22,7 +14,7 @@ MODULES = all_modules()
 
 
 def test_imports_run_one_way():
-    depth = {name: number for number, layer in enumerate(LAYERS) for name in layer}
+    depth = {name: number for number, name in enumerate(LAYERS)}
     wrong = []
     for module in MODULES.keys() - FORMER_HOMES - {"gutenbpe"}:
         for imported in set(imported_by(MODULES[module], MODULES)) - {"gutenbpe"}:

@@ -10,9 +10,9 @@ import pytest
 
 from gutenbpe import GutenbpeError
 from gutenbpe.common.files import write_bytes
-from gutenbpe.corpus.curate.duplicates import drop
-from gutenbpe.corpus.splits import dealing
-from gutenbpe.corpus.splits.index import read_documents, read_index
+from gutenbpe.corpus import dealing
+from gutenbpe.corpus.duplicates import drop
+from gutenbpe.corpus.splits import read_documents, read_index
 from gutenbpe.workspace.paths import SPLITS
 from support.corpora import records_workspace
 from support.prose import chinese, edited, paragraphs, prose, wrapped

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from gutenbpe import GutenbpeError, Tokenizer
-from gutenbpe.corpus.splits.index import read_documents
+from gutenbpe.corpus.splits import read_documents
 from gutenbpe.stages.train import train_split
 from support.shelf import write_files
 from support.workspaces import build, new_workspace, set_params

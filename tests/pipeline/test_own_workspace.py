@@ -8,7 +8,7 @@ import pytest
 
 from gutenbpe import Tokenizer
 from gutenbpe.common.errors import GutenbpeError
-from gutenbpe.corpus.splits.index import read_index
+from gutenbpe.corpus.splits import read_index
 from gutenbpe.workspace.paths import SPLITS
 from support.workspaces import (
     build,

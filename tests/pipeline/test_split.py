@@ -8,11 +8,9 @@ from hypothesis import strategies as st
 
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import sha256_file
-from gutenbpe.corpus.document import Document
-from gutenbpe.corpus.splits.dealing import Dealer
-from gutenbpe.corpus.splits.index import read_documents, read_index
-from gutenbpe.corpus.splits.passages import cut_passages
-from gutenbpe.corpus.splits.rules import Fractions, Names
+from gutenbpe.corpus.dealing import Dealer, Fractions, Names
+from gutenbpe.corpus.document import Document, cut_passages
+from gutenbpe.corpus.splits import read_documents, read_index
 from gutenbpe.workspace.paths import SPLITS
 from support.workspaces import build, holmes_workspace, set_params
 

@@ -5,7 +5,7 @@ import pytest
 
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import sha256_bytes, sha256_file
-from gutenbpe.corpus.books.strip import strip_book
+from gutenbpe.gutenberg.strip import strip_book
 from support.holmes import FACTS
 from support.workspaces import build, set_params
 

@@ -8,7 +8,7 @@ import pytest
 
 from gutenbpe import GutenbpeError, Tokenizer
 from gutenbpe.audit.trace import trace_token
-from gutenbpe.corpus.splits.index import read_documents
+from gutenbpe.corpus.splits import read_documents
 from gutenbpe.workspace.params import load_params
 from support.workspaces import build, new_workspace, set_params
 

@@ -10,7 +10,7 @@ import pytest
 from gutenbpe import Tokenizer
 from gutenbpe.bpe.train import options, training
 from gutenbpe.bpe.train.options import TrainOptions
-from gutenbpe.userfiles.options import ReadOptions
+from gutenbpe.corpus.readers.options import ReadOptions
 from support.workspaces import run, set_params
 
 # The library's texts have no groups.

@@ -9,7 +9,8 @@ from huggingface_hub import ModelCard
 from markdown_it import MarkdownIt
 
 from gutenbpe import Tokenizer
-from gutenbpe.provenance import card, markdown
+from gutenbpe.common import markdown
+from gutenbpe.provenance import card
 from gutenbpe.provenance.record import outputs
 from support.mixed import output_hashes, sha256
 from support.workspaces import build, set_params

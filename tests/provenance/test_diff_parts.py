@@ -6,11 +6,10 @@ from dataclasses import replace
 import pytest
 
 from gutenbpe import Tokenizer
-from gutenbpe.audit.diff import sampling
-from gutenbpe.audit.diff.cause import BookChange, Changes, ValueChange, cause
-from gutenbpe.audit.diff.effect import effect
-from gutenbpe.audit.diff.recipe import as_built
 from gutenbpe.bpe.model import Model
+from gutenbpe.diff import scores
+from gutenbpe.diff.cause import BookChange, Changes, ValueChange, as_built, cause
+from gutenbpe.diff.comparison import effect
 from support.workspaces import build, copy_workspace
 
 AB = Model.from_merges("", [(97, 98)])
@@ -84,8 +83,8 @@ def test_a_folder_is_listed_from_its_manifest(mixed, tmp_path):
 
 
 def test_a_sample_is_bounded_and_spread_and_spares_small_groups(monkeypatch):
-    monkeypatch.setattr(sampling, "SAMPLE_BYTES", 50_000)
-    sampler, small = sampling.Sampler(), b"A line of a small group.\n" * 500
+    monkeypatch.setattr(scores, "SAMPLE_BYTES", 50_000)
+    sampler, small = scores.Sampler(), b"A line of a small group.\n" * 500
     sampler.add("small", [small[:777], small[777:]])
     for number in range(20_000):
         sampler.add("large", [b"%20d" % number])

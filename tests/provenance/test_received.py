@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from gutenbpe import Tokenizer
-from gutenbpe.provenance import carried
+from gutenbpe.provenance import shipped
 from gutenbpe.stages.plan import recorded_code
 from gutenbpe.stages.runner import STAGES
 from gutenbpe.workspace.paths import Workspace
@@ -184,7 +184,7 @@ def test_it_works_after_transformers_has_saved_it(chat, receive, found, target):
 
 
 def test_a_provenance_that_is_too_large_to_carry_is_asked_for(ws, receive, found, monkeypatch):
-    monkeypatch.setattr(carried, "MOST_PROVENANCE_BYTES", 100)
+    monkeypatch.setattr(shipped, "MOST_PROVENANCE_BYTES", 100)
     build(ws, "export")
     receive(ws)
     assert found(FOLDER)["ok"]

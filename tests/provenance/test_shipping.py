@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gutenbpe import Tokenizer
-from gutenbpe.corpus.splits.index import read_documents
+from gutenbpe.corpus.splits import read_documents
 from gutenbpe.stages import plan
 from gutenbpe.stages.runner import STAGES
 from gutenbpe.workspace.params import load_params

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from gutenbpe import GutenbpeError, Tokenizer
-from gutenbpe.audit.tokens import MAX_TREE_NODES, merge_tree
-from gutenbpe.audit.trace import trace_position, trace_token
+from gutenbpe.audit.trace import MAX_TREE_NODES, merge_tree, trace_position, trace_token
 from gutenbpe.workspace.paths import SPLITS
 from support.workspaces import build, new_workspace, set_params
 

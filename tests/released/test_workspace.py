@@ -9,7 +9,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from gutenbpe.cli.main import main
-from gutenbpe.corpus.books import guessing
+from gutenbpe.gutenberg import guessing
 from gutenbpe.workspace.paths import Workspace
 from support.later import forbid_guessing, improve_everything
 from support.mixed import sha256

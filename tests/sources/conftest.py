@@ -3,7 +3,7 @@ import os
 import pytest
 
 from gutenbpe.cli.main import main
-from gutenbpe.corpus.mirrors import sources, web
+from gutenbpe.gutenberg import mirrors, web
 from support.server import Mirror, closed_port
 from support.shelf import empty_workspace
 
@@ -15,7 +15,7 @@ def only_loopback(monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setattr(web, "FIRST_BACKOFF_SECONDS", 0.001)
     with closed_port() as url:
-        monkeypatch.setattr(sources, "DEFAULT_MIRRORS", {url: sources.ON_A_SERVER})
+        monkeypatch.setattr(mirrors, "DEFAULT_MIRRORS", {url: mirrors.ON_A_SERVER})
         monkeypatch.setenv("GUTENBERG_MIRROR", url)
         yield
 

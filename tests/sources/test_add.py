@@ -7,9 +7,9 @@ from functools import partial
 import pytest
 
 from gutenbpe import GutenbpeError
-from gutenbpe.commands.pinning import save_pins, with_books
 from gutenbpe.stages import download
 from gutenbpe.workspace.params import Book, load_params
+from gutenbpe.workspace.pins import save_pins, with_books
 from gutenbpe.workspace.validation import read_yaml
 from support import server as faults
 from support.shelf import PARAMS, body_of, book_file, path_of, pin, pinned, sha256, shelf

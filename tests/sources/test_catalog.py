@@ -5,8 +5,8 @@ import threading
 import pytest
 
 from gutenbpe import GutenbpeError
-from gutenbpe.corpus.mirrors.catalog import CATALOG_PATH, Selection, describe_books, select_books
-from gutenbpe.corpus.mirrors.sources import BOOKS_AT_A_TIME
+from gutenbpe.gutenberg.catalog import CATALOG_PATH, Selection, describe_books, select_books
+from gutenbpe.gutenberg.mirrors import BOOKS_AT_A_TIME
 from gutenbpe.stages import download
 from gutenbpe.workspace.params import load_params
 from support.shelf import PARAMS, book_file, path_of, pinned, shelf

@@ -11,8 +11,8 @@ import pytest
 
 from gutenbpe import GutenbpeError, Tokenizer
 from gutenbpe.cli.main import main
+from gutenbpe.corpus.readers.folders import text_files
 from gutenbpe.stages.files import read_checked, readers
-from gutenbpe.userfiles.folders import text_files
 from gutenbpe.workspace.params import load_params
 from support.reading import read_documents, texts
 from support.shelf import write_files

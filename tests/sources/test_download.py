@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from gutenbpe import GutenbpeError
-from gutenbpe.corpus.mirrors import sources
+from gutenbpe.gutenberg import mirrors
 from gutenbpe.stages import download
 from gutenbpe.workspace.params import load_params
 from support.server import Mirror
@@ -154,7 +154,7 @@ def test_a_password_is_sent_but_never_shown(ws, server, monkeypatch):
 def test_a_book_over_the_limit_in_a_folder(ws):
     write_files(ws.local_mirror, shelf([11]))
     with open(ws.local_mirror / path_of(11), "r+b") as file:
-        file.truncate(sources.MAX_BOOK_BYTES + 1)
+        file.truncate(mirrors.MAX_BOOK_BYTES + 1)
     pin(ws, 11)
     assert "over the limit of 64 MiB" in failure(ws)
 

@@ -7,7 +7,7 @@ import pytest
 
 from gutenbpe import GutenbpeError
 from gutenbpe.common.files import sha256_bytes
-from gutenbpe.corpus.books.guessing import fit
+from gutenbpe.gutenberg.guessing import fit
 from gutenbpe.workspace.guesses import read_guesses
 from gutenbpe.workspace.paths import Workspace
 from support.etexts import TEXT, book

@@ -8,12 +8,12 @@ from dataclasses import replace
 import pytest
 
 from gutenbpe import GutenbpeError
-from gutenbpe.commands.old_guesses import adopt_old_guesses
-from gutenbpe.corpus.books import guessing, replay
-from gutenbpe.corpus.books.recorded import guess_from_record
-from gutenbpe.corpus.sections import choose
-from gutenbpe.corpus.splits.index import read_index
+from gutenbpe.corpus.splits import read_index
+from gutenbpe.gutenberg import guessing, replay
+from gutenbpe.gutenberg.record import guess_from_record
+from gutenbpe.gutenberg.sections import choose
 from gutenbpe.stages import strip
+from gutenbpe.stages.old_guesses import adopt_old_guesses
 from gutenbpe.workspace.guesses import read_guesses, save_guesses
 from gutenbpe.workspace.params import load_params
 from gutenbpe.workspace.paths import SPLITS, Workspace

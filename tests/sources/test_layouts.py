@@ -6,9 +6,8 @@ import zipfile
 import pytest
 
 from gutenbpe import GutenbpeError
-from gutenbpe.corpus.mirrors.catalog import CATALOG_PATH
-from gutenbpe.corpus.mirrors.layout import source_url
-from gutenbpe.corpus.mirrors.zips import unzip_book
+from gutenbpe.gutenberg.catalog import CATALOG_PATH
+from gutenbpe.gutenberg.mirrors import source_url, unzip_book
 from gutenbpe.stages import download
 from gutenbpe.workspace.params import load_params
 from support.shelf import body_of, book_file, path_of, pin, pinned, shelf, write_files

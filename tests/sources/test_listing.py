@@ -9,7 +9,7 @@ from dvc.repo import Repo
 from dvc.stage import Stage
 
 from gutenbpe import GutenbpeError
-from gutenbpe.cli.train import command as train
+from gutenbpe.cli.train import train_command as train
 from gutenbpe.common.files import sha256_file
 from gutenbpe.stages.files import read_checked, readers
 from gutenbpe.workspace.listing import hashed_files, names_under
@@ -102,7 +102,7 @@ def test_a_file_that_arrives_while_the_others_are_hashed_is_noticed(ws, monkeypa
         (ws.root / "corpus/late.txt").write_text("late")
         return sha256_file(file)
 
-    monkeypatch.setattr("gutenbpe.parallel.hashing.sha256_file", hash_and_add)
+    monkeypatch.setattr("gutenbpe.common.parallel.sha256_file", hash_and_add)
     with pytest.raises(GutenbpeError, match="corpus changed after it was hashed"):
         build(ws, "files")
 

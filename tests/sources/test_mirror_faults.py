@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from gutenbpe import GutenbpeError, __version__
-from gutenbpe.corpus.mirrors import layout, manners, sources, web
+from gutenbpe.gutenberg import mirrors, web
 from gutenbpe.stages import download
 from gutenbpe.workspace.params import load_params
 from support import server as faults
@@ -71,7 +71,7 @@ def test_a_fault_stores_nothing_and_the_next_run_recovers(ws, server, monkeypatc
         run(ws)
     assert stored(ws) == []
     most = web.ATTEMPTS if name in PASSING else web.MAX_REDIRECTS + 1
-    each_path_once = len(layout.Layout(layout.ON_A_SERVER).candidates(11))
+    each_path_once = len(mirrors.Layout(mirrors.ON_A_SERVER).candidates(11))
     assert len(server.requests) <= (each_path_once if name == "HTML page" else most)
     mend()
     run(ws)
@@ -133,7 +133,7 @@ def test_a_mirror_that_keeps_failing_is_left_alone(ws, server):
     pin(ws, *range(1, 41))
     with pytest.raises(GutenbpeError, match="could not download 40 books"):
         run(ws)
-    assert len(set(server.paths)) < web.FAILURES_BEFORE_GIVING_UP + sources.BOOKS_AT_A_TIME
+    assert len(set(server.paths)) < web.FAILURES_BEFORE_GIVING_UP + mirrors.BOOKS_AT_A_TIME
     assert not ws.unreachable.exists()
 
 
@@ -143,20 +143,20 @@ def main_site(server, monkeypatch):
     with Mirror() as site:
         site.url = site.url.replace("127.0.0.1", "localhost")
         monkeypatch.setenv("GUTENBERG_MIRROR", site.url)
-        monkeypatch.setattr(manners, "MAIN_SITE_HOSTS", {"localhost"})
-        monkeypatch.setattr(manners, "MAIN_SITE_GAP_SECONDS", 0)
+        monkeypatch.setattr(mirrors, "MAIN_SITE_HOSTS", {"localhost"})
+        monkeypatch.setattr(mirrors, "MAIN_SITE_GAP_SECONDS", 0)
         yield site
 
 
 def test_which_addresses_are_the_main_site():
-    assert manners.is_main_site("https://www.gutenberg.org/cache/epub/11/pg11.txt")
-    assert manners.is_main_site("http://Gutenberg.org:80")
-    assert not manners.is_main_site("https://gutenberg.pglaf.org")
+    assert mirrors.is_main_site("https://www.gutenberg.org/cache/epub/11/pg11.txt")
+    assert mirrors.is_main_site("http://Gutenberg.org:80")
+    assert not mirrors.is_main_site("https://gutenberg.pglaf.org")
 
 
 def test_no_default_is_the_main_site():
-    assert len({urlsplit(url).hostname for url in layout.DEFAULT_MIRRORS}) == 2
-    assert not any(map(manners.is_main_site, layout.DEFAULT_MIRRORS))
+    assert len({urlsplit(url).hostname for url in mirrors.DEFAULT_MIRRORS}) == 2
+    assert not any(map(mirrors.is_main_site, mirrors.DEFAULT_MIRRORS))
 
 
 @pytest.fixture
@@ -164,8 +164,8 @@ def second(server, monkeypatch):
     """The default mirrors are `server`, then this."""
     with Mirror() as mirror:
         monkeypatch.delenv("GUTENBERG_MIRROR")
-        first, other, _ = layout.DEFAULT_MIRRORS.values()
-        monkeypatch.setattr(sources, "DEFAULT_MIRRORS", {server.url: first, mirror.url: other})
+        first, other, _ = mirrors.DEFAULT_MIRRORS.values()
+        monkeypatch.setattr(mirrors, "DEFAULT_MIRRORS", {server.url: first, mirror.url: other})
         yield mirror
 
 
@@ -194,7 +194,7 @@ def test_naming_the_main_site_gets_one_warning(ws, main_site, capsys):
 
 
 def test_the_gap_holds_across_threads_retries_and_redirects(ws, server, main_site, monkeypatch):
-    monkeypatch.setattr(manners, "MAIN_SITE_GAP_SECONDS", 0.1)
+    monkeypatch.setattr(mirrors, "MAIN_SITE_GAP_SECONDS", 0.1)
     monkeypatch.setenv("GUTENBERG_MIRROR", server.url)
     main_site.files = shelf([11, 12, 13])
     main_site.fail(path_of(11), faults.status(503), times=1)

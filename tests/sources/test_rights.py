@@ -3,10 +3,10 @@ import json
 import pytest
 
 from gutenbpe import GutenbpeError
-from gutenbpe.corpus.books.replay import decode
-from gutenbpe.corpus.books.rights import find_rights
-from gutenbpe.corpus.books.strip import strip_if_marked
-from gutenbpe.corpus.mirrors.catalog import CATALOG_PATH
+from gutenbpe.gutenberg.catalog import CATALOG_PATH
+from gutenbpe.gutenberg.replay import decode
+from gutenbpe.gutenberg.rights import find_rights
+from gutenbpe.gutenberg.strip import strip_if_marked
 from support.shelf import book_file, path_of, pinned, shelf
 from support.workspaces import build, set_params
 

@@ -16,8 +16,8 @@ import pytest
 from gutenbpe import GutenbpeError, Tokenizer
 from gutenbpe.cli.main import main
 from gutenbpe.common.files import BLOCK_BYTES
-from gutenbpe.userfiles import arrowfiles
-from gutenbpe.userfiles.compression import unpacked_blocks, zstd
+from gutenbpe.corpus.readers import records
+from gutenbpe.corpus.readers.text import unpacked_blocks, zstd
 from support.reading import read_documents, saved, texts
 
 HARD = ['He said "stop", twice.', '"Go', "def f():\n\treturn 1", "C:\\dir\\", '12"', '"All."']
@@ -104,7 +104,7 @@ def test_an_arrow_dictionary(tmp_path, values):
 
 @pytest.mark.parametrize("distinct", [1, 100])
 def test_long_parquet_rows_are_not_held_together(tmp_path, monkeypatch, distinct):
-    monkeypatch.setattr(arrowfiles, "BATCH_BYTES", size := 200_000)
+    monkeypatch.setattr(records, "BATCH_BYTES", size := 200_000)
     rows = (pyarrow.array([str(row % distinct).ljust(size)]) for row in range(100))
     table = pyarrow.table({"text": pyarrow.chunked_array(rows)})
     pyarrow.parquet.write_table(table, tmp_path / "a.parquet", data_page_size=size)

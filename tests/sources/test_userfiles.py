@@ -12,15 +12,14 @@ import pytest
 from gutenbpe import GutenbpeError, Tokenizer
 from gutenbpe.cli.main import main
 from gutenbpe.common.files import BLOCK_BYTES
+from gutenbpe.corpus.dealing import Dealer, Fractions, Stories
 from gutenbpe.corpus.document import Document
-from gutenbpe.corpus.splits.dealing import Dealer
-from gutenbpe.corpus.splits.rules import Fractions
-from gutenbpe.corpus.splits.stories import Stories
-from gutenbpe.userfiles import compression, records
-from gutenbpe.userfiles.csvfiles import table_records
-from gutenbpe.userfiles.jsonfiles import value_records
-from gutenbpe.userfiles.options import ReadOptions
-from gutenbpe.userfiles.reader import Reader
+from gutenbpe.corpus.readers import records
+from gutenbpe.corpus.readers import text as compression
+from gutenbpe.corpus.readers.csv import table_records
+from gutenbpe.corpus.readers.options import ReadOptions
+from gutenbpe.corpus.readers.reader import Reader
+from gutenbpe.corpus.readers.records import value_records
 from support.reading import read_documents, saved, texts
 from support.shelf import write_files
 

@@ -1,6 +1,6 @@
 """Made-up books with the headings that a test gives."""
 
-from gutenbpe.corpus.sections.find import find_sections
+from gutenbpe.gutenberg.sections.find import find_sections
 
 PARAGRAPH = "The ferry left at six, and nobody was on it but the cook, who slept.\n" * 5 + "\n"
 PROSE = PARAGRAPH * 6

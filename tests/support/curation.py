@@ -1,8 +1,7 @@
 """Curation of a bare text, with no workspace."""
 
-from gutenbpe.corpus.curate.cutting import cut_sections
-from gutenbpe.corpus.curate.marking import marked
-from gutenbpe.corpus.curate.outline import Outline
+from gutenbpe.corpus.edits import Outline, cut_sections
+from gutenbpe.corpus.markup import marked
 
 
 def curate(text, *, unwrap=False, drop_markup=False, sections=(1,)):

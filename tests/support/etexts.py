@@ -1,7 +1,7 @@
 """The parts of a made-up Project Gutenberg file."""
 
-from gutenbpe.corpus.books import decoding
-from gutenbpe.corpus.books.strip import strip_book
+from gutenbpe.gutenberg import strip as decoding
+from gutenbpe.gutenberg.strip import strip_book
 
 HEAD = """The Project Gutenberg eBook of The Ferry
 

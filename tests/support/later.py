@@ -6,9 +6,9 @@ import sys
 import types
 
 from gutenbpe.common.files import write_json
-from gutenbpe.corpus.books import decoding
-from gutenbpe.corpus.books.strip import strip_book
-from gutenbpe.corpus.sections import choose
+from gutenbpe.gutenberg import strip as decoding
+from gutenbpe.gutenberg.sections import choose
+from gutenbpe.gutenberg.strip import strip_book
 from gutenbpe.stages import export, files, graph, page, provenance, report, runner, strip, sweep
 from gutenbpe.workspace.params import Params
 

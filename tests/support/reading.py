@@ -1,7 +1,7 @@
 """Reading files as `train_files` and the stages do."""
 
-from gutenbpe.userfiles.options import ReadOptions
-from gutenbpe.userfiles.reader import Reader
+from gutenbpe.corpus.readers.options import ReadOptions
+from gutenbpe.corpus.readers.reader import Reader
 from support.shelf import write_files
 
 

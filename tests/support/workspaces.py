@@ -12,7 +12,7 @@ from unittest import mock
 
 from ruamel.yaml import YAML
 
-from gutenbpe.commands import init
+from gutenbpe.stages import init
 from gutenbpe.workspace.params import load_params
 from gutenbpe.workspace.paths import Workspace
 

@@ -11,8 +11,7 @@ import pytest
 
 from gutenbpe import GutenbpeError, Tokenizer
 from gutenbpe.cli.main import main
-from gutenbpe.tokens.folders import token_files
-from gutenbpe.tokens.tokenfiles import read_tokens
+from gutenbpe.tokens.tokenfiles import read_tokens, token_files
 
 IDS = np.array(list(b"the cat and the hat."), "<u2")
 

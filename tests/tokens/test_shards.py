@@ -9,10 +9,8 @@ import pytest
 
 from gutenbpe import GutenbpeError
 from gutenbpe.tokens import tokenfiles
-from gutenbpe.tokens.folders import token_files
-from gutenbpe.tokens.shards import write_shards
-from gutenbpe.tokens.shuffle import shuffled
-from gutenbpe.tokens.tokenfiles import read_tokens, write_tokens
+from gutenbpe.tokens.shards import shuffled, write_shards
+from gutenbpe.tokens.tokenfiles import read_tokens, token_files, write_tokens
 from gutenbpe.workspace.params import parse_params
 
 KINDS = ("npy", "llmc", "megatron")

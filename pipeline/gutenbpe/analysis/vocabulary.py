@@ -1,12 +1,16 @@
-"""What the report and the page say about single tokens."""
+"""What the report and the page show of single tokens, and of a passage cut into tokens."""
 
+import codecs
 import heapq
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from gutenbpe.analysis.scores.counting import Counts
+from gutenbpe.analysis.scores import Counts
+from gutenbpe.bpe.codec import Codec
 from gutenbpe.bpe.model import Model
+
+# What the report and the page say about single tokens.
 
 SHOWN_BYTES = 200
 RARE_COUNT = 10
@@ -70,3 +74,42 @@ def token_table(model: Model, merge_counts: Sequence[int], counts: Counts) -> di
         "mergeIds": list(model.merge_ids),
         "mergeCounts": [None] * (len(model.merges) - len(merge_counts)) + list(merge_counts),
     }
+
+
+# A passage from each group, and the tokens that a tokenizer cuts it into.
+
+PASSAGE_CHARS = 320
+OPENING_BYTES = 8 * PASSAGE_CHARS
+"""Enough for a passage in any script."""
+COMPARED_GROUPS = 20
+"""The largest groups' passages are cut by every size and baseline, and the rest by one."""
+
+Cut = list[tuple[str, list[int]]]
+"""Runs of whole characters, each with its ids: several where a token ends inside a character."""
+
+
+def choose_passage(opening: bytes) -> str:
+    """The first words of a text, given its first bytes."""
+    text = opening.decode(errors="ignore").lstrip()
+    if len(text) <= PASSAGE_CHARS:
+        return text
+    last_space = text.rfind(" ", PASSAGE_CHARS // 2, PASSAGE_CHARS)
+    return text[: last_space if last_space > 0 else PASSAGE_CHARS]
+
+
+def cut_passages(
+    codec: Codec, passages: Mapping[str, Mapping[str, str]], most: int | None = COMPARED_GROUPS
+) -> dict[str, Cut]:
+    return {group: _cut(codec, each["text"]) for group, each in islice(passages.items(), most)}
+
+
+def _cut(codec: Codec, passage: str) -> Cut:
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    cut, text, ids = [], "", []
+    for token_id in codec.encode(passage):
+        ids.append(token_id)
+        text += decoder.decode(codec.decode([token_id]))
+        if not decoder.getstate()[0]:
+            cut.append((text, ids))
+            text, ids = "", []
+    return cut

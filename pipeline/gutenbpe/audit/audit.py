@@ -14,9 +14,9 @@ from gutenbpe.audit.upstream import check_upstream
 from gutenbpe.audit.values import compare_values, describe_differences
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import read_bytes, read_json, sha256_bytes, sha256_file
-from gutenbpe.common.progress import progress
-from gutenbpe.corpus.books.recorded import guess_from_record, header_facts
-from gutenbpe.corpus.books.replay import decode
+from gutenbpe.common.terminal import progress
+from gutenbpe.gutenberg.record import guess_from_record, header_facts
+from gutenbpe.gutenberg.replay import decode
 from gutenbpe.provenance.record import document_sha256, outputs
 from gutenbpe.stages import graph
 from gutenbpe.stages import provenance as stage

@@ -13,8 +13,8 @@ from gutenbpe.audit.values import MAY_BE_RESTATED
 from gutenbpe.audit.verify import expect_same_values, verify
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import read_bytes, read_json, sha256_file
-from gutenbpe.corpus.books.guess import Guess
-from gutenbpe.corpus.books.recorded import RECORD_VERSION
+from gutenbpe.gutenberg.guess import Guess
+from gutenbpe.gutenberg.record import RECORD_VERSION
 from gutenbpe.provenance.record import outputs
 from gutenbpe.stages import report, strip
 from gutenbpe.stages.provenance import read_facts

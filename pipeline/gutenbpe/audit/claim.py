@@ -8,10 +8,9 @@ from gutenbpe.audit.links import Link, Status
 from gutenbpe.audit.values import compare_values, describe_differences
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import sha256_file
-from gutenbpe.corpus.mirrors.layout import former_url
-from gutenbpe.provenance import listings
-from gutenbpe.provenance.record import Provenance, local_sources, outputs
-from gutenbpe.provenance.schema import read_provenance
+from gutenbpe.gutenberg.mirrors import former_url
+from gutenbpe.provenance import record
+from gutenbpe.provenance.record import Provenance, local_sources, outputs, read_provenance
 from gutenbpe.provenance.shipped import shipped_code
 from gutenbpe.stages.graph import recorded_stages
 from gutenbpe.stages.provenance import Hasher, build_provenance, builder
@@ -77,7 +76,7 @@ class Claim:
         }
         repeated = derived.keys() & {"books", "files", "curation"}
         found = {key: derived[key] for key in repeated} | {"stages": stages}
-        recorded = self.provenance | {"files": [*map(listings.summary, self.provenance["files"])]}
+        recorded = self.provenance | {"files": [*map(record.summary, self.provenance["files"])]}
         return compare_values(self.link, recorded, self.provenance | found)
 
 

@@ -7,10 +7,9 @@ from dataclasses import replace
 from gutenbpe.audit.links import Link, Status, check_file
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import read_json
-from gutenbpe.common.progress import progress
-from gutenbpe.provenance import listings
-from gutenbpe.provenance.record import Hashes
-from gutenbpe.provenance.sources import counted
+from gutenbpe.common.terminal import progress
+from gutenbpe.provenance import record
+from gutenbpe.provenance.record import Hashes, counted
 from gutenbpe.workspace.paths import Workspace
 
 
@@ -29,7 +28,7 @@ def check_folder(
     if unread := [file for file in files.values() if not file.found]:
         return unread
     hashes = {name: str(file.found) for name, file in files.items()}
-    link = replace(link, found=listings.listing_sha256(link.path, hashes))
+    link = replace(link, found=record.listing_sha256(link.path, hashes))
     if link.found == link.expected:
         return [link.marked(Status.OK, counted(len(files), "file"))]
     if listed is None:
@@ -49,7 +48,7 @@ def check_folder(
 def manifest_hashes(ws: Workspace, position: int, path: str, expected: str) -> Hashes | None:
     """The files in an entry's manifest, which is believed only if it has the recorded hash."""
     with suppress(GutenbpeError, OSError, LookupError, TypeError, ValueError):
-        hashes = listings.hashes_of(read_json(ws.manifest(position), trusted=True))
-        if listings.listing_sha256(path, hashes) == expected:
+        hashes = record.hashes_of(read_json(ws.manifest(position), trusted=True))
+        if record.listing_sha256(path, hashes) == expected:
             return hashes
     return None

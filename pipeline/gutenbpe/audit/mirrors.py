@@ -8,13 +8,11 @@ from gutenbpe.audit.links import Link, Status, Witness, check_file
 from gutenbpe.audit.naming import Header
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import read_bytes
-from gutenbpe.corpus.books.guess import Guess
-from gutenbpe.corpus.books.guessing import fit
-from gutenbpe.corpus.books.recorded import header_facts
-from gutenbpe.corpus.mirrors.layout import FolderMirror, Mirror
-from gutenbpe.corpus.mirrors.sources import Sources
-from gutenbpe.corpus.mirrors.store import Store
-from gutenbpe.corpus.sample.book import SAMPLE_BOOK
+from gutenbpe.gutenberg.guess import Guess
+from gutenbpe.gutenberg.guessing import fit
+from gutenbpe.gutenberg.mirrors import FolderMirror, Mirror, Sources, Store
+from gutenbpe.gutenberg.record import header_facts
+from gutenbpe.gutenberg.sample import SAMPLE_BOOK
 from gutenbpe.stages.download import Failure, ask, explain
 from gutenbpe.workspace.params import SAMPLE_EBOOK, Book
 from gutenbpe.workspace.paths import Workspace, hold_open

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from gutenbpe.audit.links import Link, Status
-from gutenbpe.provenance import naming
+from gutenbpe.provenance import record
 from gutenbpe.provenance.record import Provenance
 
 STAGE = "header"
@@ -26,8 +26,8 @@ def check_names(
     links = []
     for book in provenance["books"]:
         header = header_of(book) or book.get("header", {})
-        found = naming.differences(book | {"header": header})
-        details = dict.fromkeys(found, naming.describe(found))
+        found = record.differences(book | {"header": header})
+        details = dict.fromkeys(found, record.describe(found))
         for key in ("title", "author") if needs_header else ():
             if book[key] and not header.get(key):
                 details[key] = f"the {key} is given as {book[key]!r}, and no header states one"

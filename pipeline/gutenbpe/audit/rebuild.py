@@ -24,8 +24,8 @@ from gutenbpe.audit.sources import Found, at_recorded_paths, find_sources
 from gutenbpe.audit.verify import keeps_its_bytes, verify
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import read_json, sha256_file, write_json
-from gutenbpe.provenance.placeholders import file_placeholder, has_placeholders
 from gutenbpe.provenance.record import READ_LOCAL_SOURCES, outputs, write_document
+from gutenbpe.provenance.shipped import file_placeholder, has_placeholders
 from gutenbpe.stages import split as split_stage
 from gutenbpe.stages.files import write_manifest
 from gutenbpe.stages.provenance import builder

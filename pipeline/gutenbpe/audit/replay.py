@@ -8,12 +8,12 @@ from pathlib import Path
 from gutenbpe.audit.claim import Claim
 from gutenbpe.audit.links import Link, Status, any_broken, check_file
 from gutenbpe.common.files import read_bytes, read_json, sha256_bytes
-from gutenbpe.corpus.books.guess import Guess, merged
-from gutenbpe.corpus.books.header import parse_header
-from gutenbpe.corpus.books.recorded import guess_from_record
-from gutenbpe.corpus.books.replay import decode
-from gutenbpe.corpus.books.rights import find_rights
-from gutenbpe.corpus.splits.index import Entry
+from gutenbpe.corpus.splits import Entry
+from gutenbpe.gutenberg.boilerplate import parse_header
+from gutenbpe.gutenberg.guess import Guess, merged
+from gutenbpe.gutenberg.record import guess_from_record
+from gutenbpe.gutenberg.replay import decode
+from gutenbpe.gutenberg.rights import find_rights
 from gutenbpe.provenance.record import outputs
 from gutenbpe.stages.provenance import book_entries, sections_by_book
 from gutenbpe.workspace.paths import SPLITS, Workspace

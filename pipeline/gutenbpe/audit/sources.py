@@ -12,11 +12,10 @@ from gutenbpe.audit.folders import check_folder, manifest_hashes
 from gutenbpe.audit.links import Link, Status, check_file
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import sha256_file
-from gutenbpe.common.progress import progress
-from gutenbpe.provenance import listings
-from gutenbpe.provenance.placeholders import has_placeholders
-from gutenbpe.provenance.record import Hashes, local_sources
-from gutenbpe.provenance.sources import counted, user_texts
+from gutenbpe.common.terminal import progress
+from gutenbpe.provenance import record
+from gutenbpe.provenance.record import Hashes, counted, local_sources, user_texts
+from gutenbpe.provenance.shipped import has_placeholders
 from gutenbpe.stages.provenance import named_paths
 from gutenbpe.workspace.listing import entry_files, names_under
 from gutenbpe.workspace.params import load_params
@@ -43,7 +42,7 @@ def check_sources(ws: Workspace, claim: Claim, found: Container[str] = ()) -> li
     links, folders = [], set()
     present: dict[str, str] = {}
     for path, stage in named.items():
-        if (folder := listings.folder_name(path)) not in recorded:
+        if (folder := record.folder_name(path)) not in recorded:
             if (ws.root / path).exists():
                 present |= dict.fromkeys(_listing(ws, claim, path, path, recorded), stage)
         elif folder not in folders and (ws.root / path).is_dir():
@@ -68,7 +67,7 @@ def at_recorded_paths(ws: Workspace, claim: Claim, found: Container[str] = ()) -
     """The files that the build read, once `check_sources` has passed them."""
     recorded, files = local_sources(claim.provenance), {}
     for path in (path for path in _named(claim) if path not in found):
-        if listings.folder_name(path) in recorded:
+        if record.folder_name(path) in recorded:
             names = _listing(ws, claim, path, path, _manifest(ws, claim, path, recorded) or ())
         else:
             names = names_under(ws, path, recorded) if (ws.root / path).exists() else []
@@ -89,12 +88,12 @@ def find_sources(here: Workspace, claim: Claim, places: Sequence[Path]) -> tuple
     sizes = {entry["path"]: entry.get("bytes") for entry in claim.provenance["files"]}
     sha256, links, found, unused = cache(sha256_file), [], {}, dict.fromkeys(places)
     for path, stage in _named(claim).items():
-        wanted = listings.by_whole_paths(recorded, [path])
+        wanted = record.by_whole_paths(recorded, [path])
         name, expected = next(iter(wanted.items()), (path, None))
         at_named = _candidates(here, claim, path, named)
         for place, files in chain(at_named, _likely(here, claim, path, nearby, sizes.get(path))):
             hashes = {name: sha256(file) for name, file in files.items()}
-            if wanted and listings.by_whole_paths(hashes, [path]) == wanted:
+            if wanted and record.by_whole_paths(hashes, [path]) == wanted:
                 found[path] = files
                 unused.pop(place, None)
                 links.append(Link(stage, name, Status.OK, expected, expected, f"it is {place}"))
@@ -159,7 +158,7 @@ def _listing(
 def _manifest(ws: Workspace, claim: Claim, path: str, recorded: Hashes) -> Hashes | None:
     for position, entry in enumerate(claim.params.files):
         if entry.path == path:
-            return manifest_hashes(ws, position, path, recorded[listings.folder_name(path)])
+            return manifest_hashes(ws, position, path, recorded[record.folder_name(path)])
     return None
 
 

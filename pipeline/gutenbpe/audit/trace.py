@@ -1,26 +1,113 @@
 """From a token back to the book, section and line that it came from."""
 
 import sys
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gutenbpe.audit.respelled import find_source
-from gutenbpe.audit.tokens import Node, merge_tree, occurrences, spell
 from gutenbpe.bpe import formats
 from gutenbpe.bpe.codec import Codec
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import stable_read
-from gutenbpe.corpus.books.recorded import RECORD_VERSION, line_in_download
 from gutenbpe.corpus.document import Position
-from gutenbpe.corpus.splits.index import SEPARATOR, Entry, read_index, read_span
+from gutenbpe.corpus.splits import SEPARATOR, Entry, read_index, read_span
+from gutenbpe.gutenberg.record import RECORD_VERSION, line_in_download
 from gutenbpe.stages.provenance import read_facts
 from gutenbpe.tokens.tokenfiles import BLOCK_TOKENS, read_layout, read_range, token_blocks
 from gutenbpe.workspace.paths import SPLITS, Workspace
+
+# Finds a token in a document that the tokenizer changes before it encodes it, as NFC does.
+
+
+def find_source(
+    codec: Codec, document: Iterable[bytes], offset: int, token: bytes
+) -> tuple[int, bytes] | None:
+    """Where the token's characters start in the document, and their bytes there.
+
+    `offset` counts the bytes of the tokens before it. The document's end has no characters, and
+    None means that the token is not at that offset.
+    """
+    splitter = codec.splitter(())
+
+    def spell(token_id: int) -> bytes:
+        return codec.model.names[token_id].encode()
+
+    passed = 0
+    for piece in (piece for batch in splitter.batches([document]) for piece in batch.pieces):
+        spelled = splitter.spelled(piece, spell)
+        if offset < len(spelled):
+            if not spelled.startswith(token, offset):
+                return None
+            starts, ends = splitter.aligned(piece, spell)
+            text, start = bytes(piece).decode(), starts[offset]
+            # A composed character is aligned with its first part, so go on to the next one.
+            stop = offset + len(token)
+            end = max(ends[stop - 1], starts[stop]) if stop < len(spelled) else len(text)
+            source = text[start:end]
+            return passed + len(text[:start].encode()), source.encode()
+        offset -= len(spelled)
+        passed += len(piece)
+    return None if offset else (passed, b"")
+
+
+# Finding tokens in a stream of ids, and taking a merged token apart.
+
+MAX_TREE_NODES = 400
+"""A token of a million bytes has two million nodes, which nobody would read."""
+
+
+@dataclass
+class Node:
+    id: int
+    text: str
+    rank: int | None
+    """Of the merge that made it, from 0. None for a byte or a special token."""
+    parts: list["Node"] = field(default_factory=list)
+    """Its two halves. Empty for a merged token only where the tree was cut short."""
+
+
+def spell(token: bytes) -> str:
+    """Text for a token, which may be part of a character."""
+    return token.decode(errors="backslashreplace")
+
+
+def merge_tree(
+    token_id: int, tokens: Mapping[int, bytes], merges: Mapping[int, tuple[int, Sequence[int]]]
+) -> Node:
+    """`merges` gives each merged id's rank and pair. Breadth first, so a cut spares the top."""
+
+    def node(node_id: int) -> Node:
+        return Node(node_id, spell(tokens[node_id]), merges.get(node_id, (None,))[0])
+
+    root = node(token_id)
+    waiting, size = deque([root]), 1
+    while waiting and size + 2 <= MAX_TREE_NODES:
+        parent = waiting.popleft()
+        if parent.rank is not None:
+            parent.parts = [node(part) for part in merges[parent.id][1]]
+            waiting += parent.parts
+            size += 2
+    return root
+
+
+def occurrences(blocks: Iterable[NDArray[Any]], token_id: int, limit: int) -> tuple[int, list[int]]:
+    """How often an id occurs, and its first `limit` positions."""
+    count = start = 0
+    first: list[int] = []
+    for block in blocks:
+        found = np.flatnonzero(block == token_id)
+        first += (found[: limit - len(first)] + start).tolist()
+        count += found.size
+        start += block.size
+    return count, first
+
+
+# From a token back to the book, section and line that it came from.
 
 CONTEXT_BYTES = 80
 

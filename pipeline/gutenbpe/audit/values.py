@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from gutenbpe.audit.links import Link, Status
-from gutenbpe.corpus.mirrors.layout import former_url
+from gutenbpe.gutenberg.mirrors import former_url
 
 MAY_BE_RESTATED = {
     *("license", "copyrighted", "rights", "credit", "dropped", "stripping_rule", "note"),

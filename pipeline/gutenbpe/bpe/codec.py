@@ -1,5 +1,6 @@
 """Encoding and decoding with one model."""
 
+import os
 import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -7,15 +8,19 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from gutenbpe.bpe.core import native
 from gutenbpe.bpe.model import Model
-from gutenbpe.bpe.pretokenize.splitter import BATCH_BYTES, Batch, Splitter
-from gutenbpe.bpe.text import Text
+from gutenbpe.bpe.splitter import BATCH_BYTES, Batch, Splitter, Text, naming_invalid_text
 from gutenbpe.common.decoding import utf8
 from gutenbpe.common.errors import GutenbpeError
-from gutenbpe.parallel.ordered import ordered_map
+from gutenbpe.common.files import StrPath, read_blocks
+from gutenbpe.common.parallel import ordered_map
+from gutenbpe.common.terminal import progress
+from gutenbpe.tokens import tokenfiles
+
+# Encoding and decoding with one model.
 
 Ids = NDArray[Any]
 Allowed = str | Collection[str]
@@ -237,3 +242,28 @@ def _in_sequence(parts: Iterable[Encoded], separator: int | None) -> Iterator[En
             unseparated = 0
         yield Encoded(ids, starts + offset)
         offset += len(ids)
+
+
+# Encodes one text file, to an array or to a token file.
+
+
+def encode_file(
+    codec: Codec, path: StrPath, out: StrPath | None, allowed: Allowed, dtype: DTypeLike | None
+) -> Ids:
+    chosen = tokenfiles.choose_dtype(codec.model.vocab_size, dtype)
+    size = os.path.getsize(path)
+    if out is not None and os.path.exists(out) and os.path.samefile(path, out):
+        raise GutenbpeError(f"{out} is the file being encoded; pass another name as out")
+    with naming_invalid_text([path]), progress("encoding", size) as advance:
+
+        def blocks() -> Iterator[bytes]:
+            for block in read_blocks(path):
+                advance(len(block))
+                yield block
+
+        parts = codec.encode_documents([blocks()], separator=None, allowed=allowed)
+        ids = (part.ids for part in parts)
+        if out is None:
+            return codec.join(ids, size // 2).astype(chosen, copy=False)
+        tokenfiles.write_tokens(out, ids, chosen)
+    return tokenfiles.read_tokens(out, chosen)

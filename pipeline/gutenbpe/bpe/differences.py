@@ -14,8 +14,8 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
+from gutenbpe.bpe import patterns
 from gutenbpe.bpe.model import ROLES, Model
-from gutenbpe.bpe.pretokenize import patterns
 
 
 class MergeDifference(NamedTuple):

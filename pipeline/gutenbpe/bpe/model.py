@@ -1,26 +1,119 @@
 """A tokenizer as checked data: what the trainer makes, the formats store and the codec runs."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from itertools import count
 from typing import Any, NamedTuple, Self
 
-from gutenbpe.bpe.core import native
-from gutenbpe.bpe.ids import (
-    Specials,
-    check_id,
-    check_special_texts,
-    check_tokens,
-    id_in_use,
-    with_ids,
-    without_specials,
-)
-from gutenbpe.bpe.lazy import PerMerge
+from gutenbpe.bpe.core import PerMerge, native
 from gutenbpe.bpe.limits import EOT as EOT
 from gutenbpe.bpe.limits import MAX_VOCAB_BYTES, MAX_VOCAB_SIZE
-from gutenbpe.bpe.pretokenize.matching import Matching as Matching
-from gutenbpe.bpe.settings import config_to_save
 from gutenbpe.common.errors import GutenbpeError
+
+# Checks the ids and texts that tokens are given, and numbers special tokens.
+
+Specials = Mapping[str, int] | Iterable[str]
+"""Special tokens with their ids, or their texts alone."""
+
+
+def check_tokens(tokens: Mapping[int, bytes]) -> None:
+    for token_id, token in tokens.items():
+        check_id(token_id, f"the token {token!r}")
+        if not isinstance(token, bytes):
+            raise GutenbpeError(f"token {token_id} must be bytes, not {token!r}")
+
+
+def check_special_texts(texts: Iterable[str]) -> list[str]:
+    """The texts as a list, if they are usable as special tokens."""
+    if isinstance(texts, str | bytes):
+        raise GutenbpeError(f"special tokens come as a list: pass [{texts!r}]")
+    checked: dict[str, None] = {}
+    for text in texts:
+        if not isinstance(text, str) or not text or text.encode(errors="ignore").decode() != text:
+            raise GutenbpeError(f"a special token must be non-empty Unicode text, not {text!r}")
+        if text in checked:
+            raise GutenbpeError(f"the special token {text!r} is listed twice")
+        checked[text] = None
+    return list(checked)
+
+
+def check_id(token_id: object, owner: str) -> None:
+    if type(token_id) is not int or not 0 <= token_id < MAX_VOCAB_SIZE:
+        raise GutenbpeError(
+            f"{owner} has the id {token_id!r}; ids are integers from 0 to {MAX_VOCAB_SIZE - 1}"
+        )
+
+
+def with_ids(wanted: Specials, unused: Mapping[int, bytes], free: int) -> dict[str, int]:
+    """A special with no id takes that of the `unused` token with its text, or one from `free`."""
+    texts = check_special_texts(wanted)
+    if isinstance(wanted, Mapping):
+        for text, token_id in wanted.items():
+            check_id(token_id, f"the special token {text!r}")
+        return dict(wanted)
+    listed, new = {token: token_id for token_id, token in unused.items()}, count(free)
+    return {text: listed[text.encode()] if text.encode() in listed else next(new) for text in texts}
+
+
+def without_specials(tokens: Mapping[int, bytes], specials: Mapping[str, int]) -> dict[int, bytes]:
+    """The tokens, less those that stand for one of the specials."""
+    taken = {token_id: text.encode() for text, token_id in specials.items()}
+    return {token_id: token for token_id, token in tokens.items() if taken.get(token_id) != token}
+
+
+def id_in_use(text: str, token_id: int, owner: str, free: int) -> GutenbpeError:
+    return GutenbpeError(
+        f"id {token_id} of the special token {text!r} is already used by {owner}; "
+        f"give it a free id, such as {free}"
+    )
+
+
+# How a special or added token is found in text.
+
+
+class Matching(NamedTuple):
+    """The options of tokenizers' `AddedToken`. Without any, a token is found wherever it stands."""
+
+    lstrip: bool = False
+    """It takes the whitespace before it, which is then lost."""
+    rstrip: bool = False
+    """It takes the whitespace after it."""
+    single_word: bool = False
+    """It is plain text where a word character touches it."""
+    normalized: bool = False
+    """It is looked for after the others, and after the normalizer."""
+
+
+# The keys of a loaded tokenizer_config.json, brought up to date for the next save.
+
+_PATH_KEY = re.compile(r"(^|_)(path|file|dir)$")
+
+
+def names_a_path(key: str) -> bool:
+    """Such a key tells of someone's own folders, and transformers sets it anew at each load."""
+    return _PATH_KEY.search(key) is not None
+
+
+def config_to_save(loaded: Mapping[str, Any], vocab_size: int) -> dict[str, Any]:
+    """What `loaded` says, for a tokenizer of this size, in words that transformers 4 and 5 read."""
+    options = {key: value for key, value in loaded.items() if not names_a_path(key)}
+    options.pop("fast_tokenizer_files", None)  # they would be read in place of tokenizer.json
+    if "vocab_size" in options:
+        options["vocab_size"] = vocab_size
+    if options.get("tokenizer_class") == "TokenizersBackend":  # version 5's name for the default
+        del options["tokenizer_class"]
+    if isinstance(options.get("extra_special_tokens"), list):  # version 4 takes only a mapping
+        texts = options.pop("extra_special_tokens")
+        others = options.get("additional_special_tokens")
+        if isinstance(others, list):
+            texts = [*texts, *(text for text in others if text not in texts)]
+        options["additional_special_tokens"] = texts
+    return options
+
+
+# A tokenizer as checked data: what the trainer makes, the formats store and the codec runs.
 
 Pair = tuple[int, int]
 

@@ -1,29 +1,80 @@
-"""The public class."""
+"""The public class, `Tokenizer`."""
 
 import codecs
+import operator
 import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import DTypeLike
 
-from gutenbpe.bpe import formats, naming, shrinking
-from gutenbpe.bpe.arguments import plain_int, plain_specials, train_options
-from gutenbpe.bpe.codec import Allowed, Codec, Ids, Span
-from gutenbpe.bpe.file_encoding import encode_file
-from gutenbpe.bpe.ids import Specials
-from gutenbpe.bpe.model import EOT, Model, Pair
-from gutenbpe.bpe.old_ids import old_ids
-from gutenbpe.bpe.pretokenize import patterns
-from gutenbpe.bpe.text import documents_in, each_text
+from gutenbpe.bpe import editing, formats, patterns
+from gutenbpe.bpe.codec import Allowed, Codec, Ids, Span, encode_file
+from gutenbpe.bpe.editing import old_ids
+from gutenbpe.bpe.model import EOT, Model, Pair, Specials
+from gutenbpe.bpe.splitter import documents_in, each_text
 from gutenbpe.bpe.train import training
-from gutenbpe.bpe.train.base import Base
-from gutenbpe.bpe.train.base_file import load_base
+from gutenbpe.bpe.train.base import Base, load_base
 from gutenbpe.bpe.train.options import SUPERWORDS_SAMPLE_BYTES, TrainOptions
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import StrPath
+
+# Turns what callers pass to `Tokenizer` into the plain values that the library checks.
+
+
+def train_options(
+    vocab_size: int,
+    *,
+    special_tokens: Sequence[str],
+    min_frequency: int,
+    superwords: float,
+    superwords_sample_bytes: int,
+    max_token_bytes: int | None,
+    roles: Mapping[str, str] | None,
+    reserved_tokens: int,
+    **others: Any,
+) -> TrainOptions:
+    specials = plain_specials(special_tokens)
+    if isinstance(specials, Mapping):
+        raise GutenbpeError(
+            "training numbers the special tokens itself, so pass a list; to choose their ids, "
+            "train with special_tokens=() and call register_special_tokens"
+        )
+    if not isinstance(max_token_bytes, bool):  # True is no way to ask for a limit of one byte
+        max_token_bytes = plain_int(max_token_bytes)
+    return TrainOptions(
+        plain_int(vocab_size),
+        special_tokens=specials,
+        min_frequency=plain_int(min_frequency),
+        superwords=float(superwords) if isinstance(superwords, np.floating) else superwords,
+        superwords_sample_bytes=plain_int(superwords_sample_bytes),
+        max_token_bytes=max_token_bytes,
+        roles={} if roles is None else roles,
+        reserved_tokens=plain_int(reserved_tokens),
+        **others,
+    )
+
+
+def plain_specials(special_tokens: Specials | None) -> Mapping[str, int] | Sequence[str]:
+    """A set is sorted, since its order, and so its ids, would differ from one run to the next."""
+    if isinstance(special_tokens, Mapping):
+        return {text: plain_int(token_id) for text, token_id in special_tokens.items()}
+    if isinstance(special_tokens, set | frozenset):
+        return sorted(special_tokens, key=str)
+    if special_tokens is None:
+        return ()
+    return special_tokens if isinstance(special_tokens, Sequence) else list(special_tokens)
+
+
+def plain_int(value: Any) -> Any:
+    """A numpy integer as an int. Anything else is left for its own check to refuse."""
+    return operator.index(value) if hasattr(value, "__index__") else value
+
+
+# The public class.
 
 _ITERABLE_BATCH_BYTES = 4096
 _ADDING = threading.RLock()
@@ -72,11 +123,11 @@ class Tokenizer:
     @_codec.setter
     def _codec(self, codec: Codec) -> None:
         self._built = codec
-        self._additions: naming.Additions | None = None
+        self._additions: editing.Additions | None = None
 
-    def _adding(self) -> naming.Additions:
+    def _adding(self) -> editing.Additions:
         if self._additions is None:
-            self._additions = naming.Additions(self._built.model)
+            self._additions = editing.Additions(self._built.model)
         return self._additions
 
     @classmethod
@@ -157,9 +208,9 @@ class Tokenizer:
         A record's text is in `field`. `kind` gives a format that a file's name doesn't show, and
         `missing="skip"` passes over records that lack the field.
         """
-        from gutenbpe.bpe.train.from_files import train_from_files
-        from gutenbpe.userfiles.options import ReadOptions
-        from gutenbpe.userfiles.reader import Reader
+        from gutenbpe.bpe.train.training import train_from_files
+        from gutenbpe.corpus.readers.options import ReadOptions
+        from gutenbpe.corpus.readers.reader import Reader
 
         options = train_options(
             vocab_size,
@@ -402,7 +453,7 @@ class Tokenizer:
         wanted = plain_specials(special_tokens)
         with _ADDING:
             if not (isinstance(wanted, Mapping) and self._adding().append_specials(wanted)):
-                self._codec = Codec(naming.with_specials(self._codec.model, wanted))
+                self._codec = Codec(editing.with_specials(self._codec.model, wanted))
 
     def add_tokens(self, texts: Iterable[str]) -> None:
         """Add tokens that are always matched, and never skipped in decoding. They take new ids."""
@@ -416,7 +467,7 @@ class Tokenizer:
 
     def truncate(self, vocab_size: int) -> Self:
         """A smaller copy: the first merges, then the specials, renumbered to follow them."""
-        return self._of(shrinking.truncate(self._codec.model, plain_int(vocab_size)))
+        return self._of(editing.truncate(self._codec.model, plain_int(vocab_size)))
 
     def prune(
         self,

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from gutenbpe.cli.reading_flags import reading_flags, take_read_options
+from gutenbpe.cli.options import reading_flags, take_read_options
 
 
 @click.command("diff")
@@ -23,7 +23,7 @@ from gutenbpe.cli.reading_flags import reading_flags, take_read_options
 @click.option("--fetch", is_flag=True, help="Get a revision's outputs from the DVC remote.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with whole lists.")
 @click.option("--md", "as_markdown", is_flag=True, help="Print Markdown, for a pull request.")
-def command(
+def diff_command(
     a: str,
     b: str | None,
     inputs: tuple[Path, ...],
@@ -37,8 +37,8 @@ def command(
     Each of A and B is a git revision, a DVC experiment, a workspace's folder, or a tokenizer in
     any format. A defaults to HEAD, and B to the current workspace.
     """
-    from gutenbpe.audit.diff.comparison import compare
-    from gutenbpe.cli import diff_layout
+    from gutenbpe.diff import wording
+    from gutenbpe.diff.comparison import compare
 
     if as_json and as_markdown:
         raise click.UsageError("give either --json or --md")
@@ -47,4 +47,4 @@ def command(
     if as_json:
         click.echo(json.dumps(comparison.as_json(), indent=2))
     else:
-        click.echo((diff_layout.markdown if as_markdown else diff_layout.screen)(comparison))
+        click.echo((wording.markdown if as_markdown else wording.screen)(comparison))

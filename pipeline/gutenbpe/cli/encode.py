@@ -1,4 +1,4 @@
-"""`gutenbpe encode`: text to ids, on stdout or in a token file."""
+"""`gutenbpe encode`, `decode` and `convert`: the commands that use a tokenizer's file."""
 
 import codecs
 import itertools
@@ -7,25 +7,41 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
+from itertools import groupby
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+import numpy as np
 
-from gutenbpe.bpe.formats.reading import noting_files
+from gutenbpe.bpe import formats
+from gutenbpe.bpe.codec import Codec, Ids
+from gutenbpe.bpe.formats.shared import noting_files
 from gutenbpe.bpe.model import Model
+from gutenbpe.cli.options import (
+    Command,
+    load_model,
+    loading_options,
+    reading_flags,
+    take_read_options,
+    tokenizer_options,
+)
 from gutenbpe.cli.outputs import Roles, check_outputs
-from gutenbpe.cli.reading_flags import reading_flags, take_read_options
-from gutenbpe.cli.tokenizer_options import Command, load_model, tokenizer_options
-from gutenbpe.common.errors import warn
-from gutenbpe.common.files import BLOCK_BYTES, stdin_blocks
-from gutenbpe.common.progress import progress
-from gutenbpe.userfiles.options import ReadOptions
+from gutenbpe.common.decoding import decode_blocks
+from gutenbpe.common.errors import GutenbpeError, warn
+from gutenbpe.common.files import BLOCK_BYTES, StrPath, read_blocks, stdin_blocks
+from gutenbpe.common.terminal import progress
+from gutenbpe.corpus.readers.options import ReadOptions
+from gutenbpe.corpus.readers.reader import Reader, UserText
 from gutenbpe.workspace.paths import Workspace
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from gutenbpe.bpe.codec import Codec
+
+
+# `gutenbpe encode`: text to ids, on stdout or in a token file.
 
 _STDIN = "/dev/stdin"
 # Black on pale backgrounds, which reads on light and dark terminals alike.
@@ -54,7 +70,7 @@ _LINE = re.compile(r"[^\r\n]+")
 @click.option("--count", is_flag=True, help="Print only the number of tokens.")
 @click.option("--no-special", is_flag=True, help="Encode special tokens as plain text.")
 @tokenizer_options
-def command(
+def encode_command(
     words: tuple[str, ...],
     inputs: tuple[str, ...],
     out: str | None,
@@ -137,8 +153,8 @@ def _encode(
 ) -> Iterator["NDArray[Any]"]:
     if text is not None:
         return codec.encode_stream([os.fsencode(text)], special=special)
-    from gutenbpe.commands.encode import encode_files, watched
-    from gutenbpe.userfiles.reader import Reader
+
+    from gutenbpe.corpus.readers.reader import Reader
     from gutenbpe.workspace.listing import input_files
 
     if not paths:
@@ -182,3 +198,201 @@ def _coloured(model: Model, blocks: Iterable["NDArray[Any]"]) -> Iterator[str]:
 def _painted(text: str, background: int) -> str:
     """Line breaks stay outside the colour, or it would fill the rest of the line."""
     return _LINE.sub(lambda line: f"\x1b[30;48;5;{background}m{line[0]}\x1b[0m", text)
+
+
+# Encoding the user's files as one stream of ids.
+
+
+def encode_files(
+    codec: Codec, reader: Reader, *, special: bool, advance: Callable[[int], object]
+) -> Iterator[Ids]:
+    """The end-of-text token separates documents. `advance` is told of the bytes that are read.
+
+    With `special`, special tokens count in a text file. In a record they are always plain text.
+    """
+    separator = codec.model.eot_id
+
+    texts = reader.texts(checked=False, verbatim=True)
+    runs = groupby(_only_one(texts) if separator is None else texts, lambda text: text.row is None)
+    with reader.naming_invalid_text():
+        for number, (are_files, run) in enumerate(runs):
+            if number:
+                yield np.array([separator], codec.dtype)
+            documents = (watched(text.blocks, advance) for text in run)
+            allowed = "all" if special and are_files else ()
+            for part in codec.encode_documents(documents, separator=separator, allowed=allowed):
+                yield part.ids
+
+
+def watched(blocks: Iterable[bytes], advance: Callable[[int], object]) -> Iterator[bytes]:
+    for block in blocks:
+        yield block
+        advance(len(block))
+
+
+def _only_one(texts: Iterator[UserText]) -> Iterator[UserText]:
+    for number, text in enumerate(texts):
+        if number:
+            raise GutenbpeError(
+                "the input holds several documents, and the tokenizer has no end-of-text token to "
+                "put between them; give it <|endoftext|> as a special token, or encode one text"
+            )
+        yield text
+
+
+# `gutenbpe decode`: ids back to text.
+
+# So that a list printed by Python, or stored as JSON, can be pasted as it is.
+_SEPARATORS = str.maketrans(",[]", "   ")
+_ID = re.compile(r"-?[0-9]{1,30}")
+_BATCH = 1 << 14
+
+
+# Unknown options are let through, since -1 looks like one and deserves an error about the id.
+@click.command("decode", cls=Command, context_settings={"ignore_unknown_options": True})
+@click.argument("ids", nargs=-1)
+@click.option(
+    "--input",
+    "source",
+    metavar="FILE",
+    help="Read ids from .npy, .bin, .ds, a folder of shards or text. Default: stdin.",
+)
+@click.option(
+    "--dtype",
+    type=click.Choice(("uint16", "int32", "uint32")),
+    help="Of a raw --input. Default for a .bin: as for encode.",
+)
+@tokenizer_options
+def decode_command(
+    ids: tuple[str, ...], source: str | None, dtype: str | None, **tokenizer: Any
+) -> None:
+    """Turn ids into text: IDS, a file or stdin."""
+    from gutenbpe.bpe.codec import Codec
+
+    for word in ids:
+        if re.match(r"-[^0-9]", word):
+            raise click.NoSuchOption(word)
+    if ids and source is not None:
+        raise click.UsageError("give either IDS or --input")
+    if dtype is not None and source in (None, "-"):
+        raise click.UsageError("--dtype is for a token file; add --input FILE")
+    model = load_model(**tokenizer)
+    codec = Codec(model)
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    last = "\n"
+    for block in _read(ids, source, dtype, model.vocab_size):
+        for start in range(0, len(block), _BATCH):
+            text = decoder.decode(codec.decode(block[start : start + _BATCH]))
+            sys.stdout.buffer.write(text.encode())
+            last = text[-1:] or last
+        sys.stdout.buffer.flush()
+    sys.stdout.buffer.write(decoder.decode(b"", final=True).encode())
+    if sys.stdout.isatty() and last != "\n":  # in a pipe, the text comes back exactly
+        sys.stdout.buffer.write(b"\n")
+
+
+def _read(
+    ids: tuple[str, ...], source: str | None, dtype: str | None, vocab_size: int
+) -> Iterator["list[int] | NDArray[Any]"]:
+    from gutenbpe.tokens.tokenfiles import SHARD_SUFFIXES, token_files
+
+    blocks: Iterable[list[int] | NDArray[Any]]
+    if ids:
+        blocks = _parse([os.fsencode(" ".join(ids))], "IDS")
+    elif source is None or source == "-":
+        blocks = _parse(stdin_blocks(BLOCK_BYTES), "stdin")
+    elif (
+        dtype is not None or Path(source).suffix.lower() in SHARD_SUFFIXES or os.path.isdir(source)
+    ):
+        files = token_files(source)
+        blocks = (block for file in files for block in _token_file(file, dtype, vocab_size))
+    else:
+        blocks = _parse(read_blocks(source), source)
+    if sys.stdout.isatty():  # a bar would run into the text
+        yield from blocks
+        return
+    with progress("decoding", unit=" ids") as advance:
+        for block in blocks:
+            yield block
+            advance(len(block))
+
+
+def _token_file(path: StrPath, dtype: str | None, vocab_size: int) -> Iterator["NDArray[Any]"]:
+    """A raw `.bin` has by default the dtype that `encode` gives it, if its ids bear that out."""
+    from gutenbpe.tokens import tokenfiles
+
+    with open(path, "rb") as file:
+        is_raw = tokenfiles.stated_layout(file, path) is None
+        if dtype is None and is_raw and Path(path).suffix.lower() == ".bin":
+            dtype = tokenfiles.choose_dtype(vocab_size).name
+            layout = tokenfiles.read_layout(file, path, dtype)
+            ids = tokenfiles.read_range(file, path, layout, 0, min(layout.length, _BATCH))
+            # Wide ids, read narrow, are valid ids with a zero after each.
+            is_padded = len(ids) % 2 == 0 and not ids[1::2].any()
+            if len(ids) and (is_padded or ids.max() >= vocab_size):
+                raise GutenbpeError(
+                    f"{path} does not read as this tokenizer's ids in {dtype}; say what it was "
+                    "written with, by --dtype and --tokenizer"
+                )
+        elif dtype is None and is_raw:
+            raise GutenbpeError(f"{path} has no header or index to state its dtype; pass --dtype")
+    yield from tokenfiles.token_blocks(path, dtype)
+
+
+def _parse(blocks: Iterable[bytes], name: str) -> Iterator[list[int]]:
+    """Ids written as text. A block may end in the middle of one."""
+    rest = ""
+    for text in decode_blocks(blocks, "replace"):  # PowerShell's `>` writes UTF-16
+        spaced = rest + text.translate(_SEPARATORS)
+        words = spaced.split()
+        rest = words.pop() if words and len(words[-1]) < 40 and not spaced[-1].isspace() else ""
+        yield _integers(words, name)
+    yield _integers(rest.split(), name)
+
+
+def _integers(words: list[str], name: str) -> list[int]:
+    for word in set(words):
+        if not _ID.fullmatch(word):
+            first = next(each for each in words if not _ID.fullmatch(each))
+            raise GutenbpeError(
+                f"{name}: {first[:40]!r} is not an id; give integers between spaces or commas, "
+                "or a .npy or .bin file with --input"
+            )
+    return list(map(int, words))
+
+
+# `gutenbpe convert`: a tokenizer from one format to another.
+
+
+@click.command("convert", cls=Command)
+@click.argument("source", metavar="IN")
+@click.argument("out", metavar="OUT")
+@click.option("--to", type=click.Choice(formats.FORMATS), required=True, help="The new format.")
+@click.option("--merges", metavar="FILE", help="The merges, if IN is a vocabulary or its pickle.")
+@loading_options
+def convert_command(
+    source: str,
+    out: str,
+    to: str,
+    merges: str | None,
+    pattern: str | None,
+    normalizer: str | None,
+    special_tokens: tuple[str, ...],
+) -> None:
+    """Write a tokenizer in another format, with the same ids.
+
+    IN is a file or folder in any format. OUT is a file, or for huggingface and gpt2 a folder.
+    """
+    tokenizer, vocab = (source, None) if merges is None else (None, source)
+    with noting_files() as read:
+        model = load_model(tokenizer, vocab, merges, pattern, special_tokens, normalizer)
+
+    def check(files: list[Path]) -> None:
+        inputs = {"the tokenizer that is being converted": read}
+        check_outputs({"OUT": files}, inputs, own=[Workspace.tokenizer, Workspace.export_dir])
+
+    saved = formats.save(model, out, to, check=check)
+    for file in saved.files:
+        click.echo(f"wrote {file}")
+    if saved.note:
+        click.echo(f"note: {saved.note}")

@@ -11,15 +11,29 @@ import click
 from gutenbpe import __version__
 from gutenbpe.common.errors import GutenbpeError
 
-COMMANDS = (
-    *("init", "add", "check", "prepare", "train", "encode", "decode", "convert"),
-    *("strip", "sections", "audit", "diff", "trace", "stage"),
-)
+COMMANDS = {
+    "init": "workspace",
+    "add": "add",
+    "check": "audit",
+    "prepare": "books",
+    "train": "train",
+    "encode": "encode",
+    "decode": "encode",
+    "convert": "encode",
+    "strip": "books",
+    "sections": "books",
+    "audit": "audit",
+    "diff": "diff",
+    "trace": "audit",
+    "stage": "workspace",
+}
+"""Each command, with the module of this package that defines it."""
 DEFAULT_COMMAND = "check"
 
 
 def _command(name: str) -> click.Command:
-    command: click.Command = import_module(f"gutenbpe.cli.{name}").command
+    module = import_module(f"gutenbpe.cli.{COMMANDS[name]}")
+    command: click.Command = getattr(module, f"{name}_command")
     return command
 
 

@@ -1,15 +1,22 @@
-"""The guard that every file named for output on a command line passes before the work starts."""
+"""The guard on files that a command line names for output, and the printing of JSON results."""
 
+import functools
 import inspect
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+import sys
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
+
+import click
 
 from gutenbpe.common.errors import GutenbpeError
-from gutenbpe.common.files import StrPath, destination, is_descriptor
+from gutenbpe.common.files import StrPath, destination, is_descriptor, json_bytes, write_bytes
 from gutenbpe.workspace.paths import Workspace
 from gutenbpe.workspace.validation import read_yaml
+
+# The guard that every file named for output on a command line passes before the work starts.
 
 Roles = Mapping[str, Iterable[StrPath | None]]
 """Paths, under what a message calls them. None stands for an option that wasn't given."""
@@ -134,3 +141,32 @@ def _items(value: object) -> Sequence[object]:
     if isinstance(value, dict):
         return list(value.values())
     return value if isinstance(value, list) else [value]
+
+
+# What `prepare`, `train` and `check` share: one JSON object as their result.
+
+FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
+
+
+def prints_json(function: Callable[..., dict[str, Any]]) -> Callable[..., None]:
+    """Give a command `--json-out` and `--seed`, and print the object that it returns.
+
+    A command with inputs or outputs of its own passes `json_out()` to the guard along with them.
+    """
+
+    @click.option("--json-out", type=FILE, help="Also write the result to this file.")
+    @click.option("--seed", type=int, help="Accepted, and changes nothing: no step is random.")
+    @functools.wraps(function)
+    def command(json_out: Path | None, seed: int | None, **options: Any) -> None:
+        check_outputs({"--json-out": [json_out]}, {})
+        result = json_bytes(function(**options))
+        sys.stdout.buffer.write(result)
+        if json_out:
+            write_bytes(json_out, result)
+
+    return command
+
+
+def json_out() -> dict[str, list[Path | None]]:
+    """The running command's `--json-out`, as `check_outputs` takes it."""
+    return {"--json-out": [click.get_current_context().params["json_out"]]}

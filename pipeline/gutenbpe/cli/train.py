@@ -1,20 +1,30 @@
 """`gutenbpe train`: train without DVC, on the workspace's text or on any files."""
 
 import os
+import time
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
+from gutenbpe.bpe import editing, formats
+from gutenbpe.bpe.formats.gutenbpe import dumps
+from gutenbpe.bpe.model import Model
+from gutenbpe.bpe.train.base import Base
 from gutenbpe.bpe.train.options import TrainOptions
-from gutenbpe.cli.outputs import Roles, check_outputs
-from gutenbpe.cli.reading_flags import reading_flags, take_read_options
-from gutenbpe.cli.results import FILE, json_out, prints_json
-from gutenbpe.cli.tokenizer_options import Command
-from gutenbpe.cli.training_flags import training_flags
-from gutenbpe.common.files import StrPath
-from gutenbpe.workspace.params import load_params, parse_params
+from gutenbpe.bpe.train.training import train_from_files
+from gutenbpe.cli.options import Command, reading_flags, take_read_options, training_flags
+from gutenbpe.cli.outputs import FILE, Roles, check_outputs, json_out, prints_json
+from gutenbpe.common.files import StrPath, is_descriptor, read_bytes, sha256_bytes, write_bytes
+from gutenbpe.corpus.readers.options import ReadOptions
+from gutenbpe.corpus.readers.reader import Reader
+from gutenbpe.corpus.splits import read_documents
+from gutenbpe.workspace.listing import input_files
+from gutenbpe.workspace.params import Params, load_params, parse_params
 from gutenbpe.workspace.paths import Workspace
+
+# `gutenbpe train`: train without DVC, on the workspace's text or on any files.
 
 _PATH = click.Path(readable=False, path_type=Path)
 
@@ -34,7 +44,7 @@ _PATH = click.Path(readable=False, path_type=Path)
 @click.option("--out", type=FILE, help="Where the tokenizer goes.  [default: data/bpe.json]")
 @click.option("--compare-hf", is_flag=True, help="Also run Hugging Face's byte-level trainer.")
 @prints_json
-def command(
+def train_command(
     inputs: tuple[Path, ...],
     more_inputs: tuple[Path, ...],
     out: Path | None,
@@ -47,7 +57,6 @@ def command(
     --out are required, and the defaults are the gpt4 pattern, <|endoftext|> and the field `text`.
     With a base, NAME.old_ids.json beside --out says which of its ids each new one stands for.
     """
-    from gutenbpe.commands import train
 
     reading = take_read_options(options, has_input=bool(inputs))
     given = {key: value for key, value in options.items() if value is not None}
@@ -59,7 +68,7 @@ def command(
             raise click.UsageError("--compare-hf needs a workspace's splits; leave out --input")
         paths = [*inputs, *more_inputs]
         _check_outputs(out, paths, base)
-        return train.train_files(paths, reading, TrainOptions(**given), out)
+        return train_files(paths, reading, TrainOptions(**given), out)
     if more_inputs:
         raise click.UsageError("files go with --input")
     ws = Workspace.find()
@@ -74,12 +83,126 @@ def command(
         raise click.UsageError("--compare-hf trains from bytes, so it cannot go with a base")
     base = params.train.base and ws.root / params.train.base
     _check_outputs(out or ws.tokenizer, [ws.clean_dir], base)
-    return train.train_workspace(ws, params, out or ws.tokenizer, compare_hf=compare_hf)
+    return train_workspace(ws, params, out or ws.tokenizer, compare_hf=compare_hf)
 
 
 def _check_outputs(out: Path, texts: list[Path], base: StrPath | None) -> None:
-    from gutenbpe.commands.train import old_ids_file
 
     outputs = {"--out": [out, old_ids_file(out) if base else None], **json_out()}
     inputs: Roles = {"part of the training text": texts, "the base": [base]}
     check_outputs(outputs, inputs, own=[Workspace.tokenizer])
+
+
+# Training without DVC: on a workspace's text, or on any files.
+
+
+def train_workspace(
+    ws: Workspace, params: Params, out: Path, *, compare_hf: bool = False
+) -> dict[str, Any]:
+    """Write the tokenizer that the stages would, and return their report with timings."""
+    from gutenbpe.audit import scratch
+    from gutenbpe.stages import encode, report
+    from gutenbpe.stages import train as train_stage
+    from gutenbpe.stages.train import base_of_trained
+
+    with scratch.split_aside(ws, params) as aside:
+        seconds = {}
+        for name, stage in (("train", train_stage), ("encode", encode)):
+            started = time.perf_counter()
+            stage.run(aside, params)
+            seconds[f"{name}_seconds"] = _since(started)
+        result = report.build_report(aside, params) | seconds
+        if compare_hf:
+            result["hf_comparison"] = compare_with_hugging_face(aside, params.train)
+        write_bytes(out, read_bytes(aside.tokenizer))
+        if params.train.base:
+            model = formats.load(aside.tokenizer)
+            result |= _write_old_ids(model, base_of_trained(ws, params.train.base, model), out)
+    return result
+
+
+def train_files(
+    inputs: Sequence[Path], reading: ReadOptions, options: TrainOptions, out: Path
+) -> dict[str, Any]:
+    """Train on the files' text, except on a data set's own validation and test files."""
+    reader = Reader.of_paths(inputs, reading, input_files)
+    started = time.perf_counter()
+    base = Base.named_by(options)
+    training = train_from_files(reader, options, base=base)
+    seconds = _since(started)
+    model = training.model
+    artifact = dumps(model)
+    write_bytes(out, artifact)
+    return {
+        "vocab_size": model.vocab_size,
+        "merges": len(model.merges),
+        "eot_id": model.eot_id,
+        "unique_train_chunks": training.unique_chunks,
+        **({"superwords": training.superwords} if training.superwords else {}),
+        "train_sha256": model.train_sha256,
+        "artifact_sha256": sha256_bytes(artifact),
+        "train_seconds": seconds,
+        **(_write_old_ids(model, base.model, out) if base else {}),
+        **({"mix": training.mix} if training.mix else {}),
+    }
+
+
+def old_ids_file(out: Path) -> Path | None:
+    """It lies beside the tokenizer, unless that goes to a pipe or a terminal."""
+    is_stream = is_descriptor(out) or (out.exists() and not out.is_file())
+    return None if is_stream else out.with_suffix(f".{editing.FILE_NAME}")
+
+
+def _write_old_ids(model: Model, base: Model, out: Path) -> dict[str, str]:
+    if (path := old_ids_file(out)) is None:
+        return {}
+    write_bytes(path, editing.dumps(model, base))
+    return {"old_ids": str(path)}
+
+
+def _since(started: float) -> float:
+    return round(time.perf_counter() - started, 4)
+
+
+# Hugging Face's byte-level trainer on the same splits, as an outside check on our figures.
+
+
+def compare_with_hugging_face(ws: Workspace, options: TrainOptions) -> dict[str, Any]:
+    """Its size, time and compression, or under `skipped` why there are none."""
+    install = "`pip install 'tokenizers<1'` brings a release that can train"
+    try:
+        import tokenizers
+    except ImportError:
+        return {"skipped": f"tokenizers is not installed; {install}"}
+    try:
+        from tokenizers.trainers import BpeTrainer
+    except ImportError:
+        return {"skipped": f"tokenizers {tokenizers.__version__} has no trainers; {install}"}
+
+    byte_level = tokenizers.pre_tokenizers.ByteLevel
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE())
+    tokenizer.pre_tokenizer = byte_level(add_prefix_space=False)
+    trainer = BpeTrainer(
+        vocab_size=options.vocab_size,
+        min_frequency=options.min_frequency,
+        special_tokens=options.all_specials(),
+        initial_alphabet=byte_level.alphabet(),
+        show_progress=False,
+    )
+    started = time.perf_counter()
+    tokenizer.train_from_iterator(_texts(ws, "train"), trainer)
+    result = {
+        "vocab_size": tokenizer.get_vocab_size(),
+        "train_seconds": round(time.perf_counter() - started, 4),
+    }
+    tokenizer.encode_special_tokens = True  # inside a document they are plain text, as for us
+    for split in ("train", "val"):
+        separators_and_tokens = sum(1 + len(tokenizer.encode(text)) for text in _texts(ws, split))
+        size = ws.split_text(split).stat().st_size
+        result[f"bytes_per_token_{split}"] = round(size / (separators_and_tokens - 1), 4)
+    return result
+
+
+def _texts(ws: Workspace, split: str) -> Iterator[str]:
+    for document in read_documents(ws.split_text(split), ws.split_index(split)):
+        yield (document if isinstance(document, bytes) else b"".join(document)).decode()

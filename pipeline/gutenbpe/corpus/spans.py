@@ -1,7 +1,14 @@
-"""Arithmetic on many stretches of a text at once."""
+"""Arithmetic on many stretches of a text at once, and reading them from a file."""
+
+import os
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from gutenbpe.common.pools import FileSpan
+
+# Arithmetic on many stretches of a text at once.
 
 Numbers = NDArray[np.int64]
 Spans = NDArray[np.int64]
@@ -81,3 +88,25 @@ def in_blocks(spans: Spans, size: int) -> list[Spans]:
         return []
     cut = within(spans, np.column_stack([starts, np.append(starts[1:], spans[-1, 1])]))
     return np.split(cut, np.searchsorted(cut[:, 0], starts[1:]))
+
+
+# Scattered parts of a file, as one item of work.
+
+
+@dataclass(frozen=True, slots=True)
+class FileParts(FileSpan):
+    """The text that some spans of a file make when they are joined. It is only read whole."""
+
+    parts: Spans = field(kw_only=True)
+
+    @classmethod
+    def within(cls, file: FileSpan, parts: Spans) -> "FileParts":
+        return cls(file.path, 0, int(sizes(parts).sum()), file.version, parts=parts)
+
+    def read(self) -> bytes:
+        if self.data is not None:
+            return self.data
+        self.part(0, 0).read()  # raises unless this process sees the file, and it is unchanged
+        with open(self.path, "rb", buffering=0) as file:
+            spans = self.parts.tolist()
+            return b"".join([os.pread(file.fileno(), end - start, start) for start, end in spans])

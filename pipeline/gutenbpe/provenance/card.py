@@ -1,21 +1,57 @@
-"""The README.md of an exported folder: a model card, as Hugging Face's Hub reads them."""
+"""The README.md of an exported folder: a model card, as Hugging Face's Hub reads it."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from gutenbpe.provenance import naming
-from gutenbpe.provenance.licenses import hub_metadata
-from gutenbpe.provenance.markdown import one_line, table, text
-from gutenbpe.provenance.record import Provenance, local_sources
-from gutenbpe.provenance.sources import (
+from gutenbpe.common.markdown import one_line, table, text
+from gutenbpe.provenance import record
+from gutenbpe.provenance.record import (
     NOT_STATED,
+    Provenance,
     UserText,
     count_rights,
     counted,
+    local_sources,
     rights_status,
     user_texts,
 )
+
+# A licence in the form that Hugging Face's Hub accepts in a card's metadata.
+
+HUB_IDS = frozenset(
+    """
+    afl-3.0 agpl-3.0 apache-2.0 apple-amlr apple-ascl artistic-2.0 bigcode-openrail-m
+    bigscience-bloom-rail-1.0 bigscience-openrail-m bsd bsd-2-clause bsd-3-clause
+    bsd-3-clause-clear bsl-1.0 c-uda cc cc-by-2.0 cc-by-2.5 cc-by-3.0 cc-by-4.0 cc-by-nc-2.0
+    cc-by-nc-3.0 cc-by-nc-4.0 cc-by-nc-nd-3.0 cc-by-nc-nd-4.0 cc-by-nc-sa-2.0 cc-by-nc-sa-3.0
+    cc-by-nc-sa-4.0 cc-by-nd-4.0 cc-by-sa-3.0 cc-by-sa-4.0 cc0-1.0 cdla-permissive-1.0
+    cdla-permissive-2.0 cdla-sharing-1.0 creativeml-openrail-m deepfloyd-if-license ecl-2.0
+    epl-1.0 epl-2.0 etalab-2.0 eupl-1.1 eupl-1.2 fair-noncommercial-research-license gemma gfdl
+    gpl gpl-2.0 gpl-3.0 grok2-community h-research intel-research isc lgpl lgpl-2.1 lgpl-3.0
+    lgpl-lr llama2 llama3 llama3.1 llama3.2 llama3.3 llama4 lppl-1.3c mit mpl-2.0 ms-pl ncsa odbl
+    odc-by ofl-1.1 openmdw-1.0 openrail openrail++ osl-3.0 other pddl postgresql unknown
+    unlicense wtfpl zlib
+    """.split()  # noqa: SIM905
+)
+"""The Hub lists them at https://huggingface.co/docs/hub/repositories-licenses."""
+
+
+def hub_metadata(license: str) -> dict[str, str]:
+    """The Hub takes only its own ids, and a name for any other in a-z, 0-9, `-` and `.`.
+
+    >>> hub_metadata("Apache-2.0"), hub_metadata("In-house use")
+    ({'license': 'apache-2.0'}, {'license': 'other', 'license_name': 'in-house-use'})
+    """
+    name = license.strip().lower()
+    if name in HUB_IDS:
+        return {"license": name}
+    name = "-".join(re.findall(r"[a-z0-9.]+", name))
+    return {"license": "other", "license_name": name or "custom"}
+
+
+# The README.md of an exported folder: a model card, as Hugging Face's Hub reads them.
 
 FILE_NAME = "README.md"
 MARK = "<!-- A tokenizer card, written by gutenbpe. `gutenbpe audit` notices any edit. -->"
@@ -109,7 +145,7 @@ def _sources(provenance: Provenance) -> Iterator[str]:
         renamed = [
             (book["gutenberg_ebook"], key, given, own)
             for book in books
-            for key, (given, own) in naming.differences(book).items()
+            for key, (given, own) in record.differences(book).items()
         ]
         if renamed:
             yield "Where the builder's description differs from the book's own header:"

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from gutenbpe.provenance.naming import differences
-from gutenbpe.provenance.record import Provenance, local_sources, outputs
+from gutenbpe.provenance.record import Provenance, differences, local_sources, outputs
 
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 PREDICATE_TYPE = "https://slsa.dev/provenance/v1"

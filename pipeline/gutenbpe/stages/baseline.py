@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from gutenbpe.analysis.passages import cut_passages
-from gutenbpe.analysis.scores.measures import measure
+from gutenbpe.analysis.scores import measure
+from gutenbpe.analysis.vocabulary import cut_passages
 from gutenbpe.bpe import formats
 from gutenbpe.bpe.codec import Codec
 from gutenbpe.bpe.model import Model

@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import read_json, sha256_bytes, write_json
-from gutenbpe.common.progress import progress
-from gutenbpe.corpus.books.recorded import recorded_starts
-from gutenbpe.corpus.curate.languages import language_code
-from gutenbpe.corpus.curate.outline import Outline, write_outlines
-from gutenbpe.corpus.curate.summary import summarise
-from gutenbpe.corpus.sections.find import find_sections
-from gutenbpe.parallel.ordered import ordered_map
-from gutenbpe.parallel.reading import FileSpan
+from gutenbpe.common.parallel import ordered_map
+from gutenbpe.common.pools import FileSpan
+from gutenbpe.common.terminal import progress
+from gutenbpe.corpus.edits import Outline, summarise, write_outlines
+from gutenbpe.gutenberg.catalog import language_code
+from gutenbpe.gutenberg.record import recorded_starts
+from gutenbpe.gutenberg.sections.find import find_sections
 from gutenbpe.workspace.params import CurateParams, Params, SplitParams
 from gutenbpe.workspace.paths import Workspace
 from gutenbpe.workspace.pins import all_books
@@ -91,7 +90,7 @@ def _examine(split: SplitParams, curate: CurateParams, book: _Book) -> tuple[str
     if not outline.sections:
         outline = replace(outline, sections=_find_sections(outline.ebook, text, split))
     if curate.edits_books:
-        from gutenbpe.corpus.curate.marking import marked  # numpy takes longer than a small run
+        from gutenbpe.corpus.markup import marked  # numpy takes longer than a small run
 
         outline = marked(outline, body, unwrap=curate.unwrap, drop_markup=curate.markup == "drop")
     return sha256_bytes(body), outline.as_line()

@@ -6,14 +6,19 @@ from functools import cache, partial
 
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import sha256_bytes, write_bytes
-from gutenbpe.corpus.books.earlier import missing_entry
-from gutenbpe.corpus.books.guess import Guess
-from gutenbpe.corpus.books.guessing import fit
-from gutenbpe.corpus.books.replay import body_sha256
-from gutenbpe.corpus.mirrors.layout import Mirror, source_url
-from gutenbpe.corpus.mirrors.sources import Search, Sources, fetch_each, list_failures
-from gutenbpe.corpus.mirrors.store import Store
-from gutenbpe.parallel.ordered import ordered_map
+from gutenbpe.common.parallel import ordered_map
+from gutenbpe.gutenberg.guess import Guess
+from gutenbpe.gutenberg.guessing import fit, missing_entry
+from gutenbpe.gutenberg.mirrors import (
+    Mirror,
+    Search,
+    Sources,
+    Store,
+    fetch_each,
+    list_failures,
+    source_url,
+)
+from gutenbpe.gutenberg.replay import body_sha256
 from gutenbpe.workspace.guesses import read_guesses
 from gutenbpe.workspace.params import Book, Params
 from gutenbpe.workspace.paths import Workspace, hold_open, keep_only

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from gutenbpe.bpe import formats
 from gutenbpe.bpe.codec import Codec
 from gutenbpe.common.files import atomic_write
-from gutenbpe.corpus.splits.index import document_spans
+from gutenbpe.corpus.splits import document_spans
 from gutenbpe.tokens.tokenfiles import choose_dtype, write_tokens
 from gutenbpe.workspace.params import Params
 from gutenbpe.workspace.paths import SPLITS, Workspace

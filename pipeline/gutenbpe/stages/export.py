@@ -3,13 +3,13 @@
 import re
 from pathlib import Path
 
-from gutenbpe.bpe import formats, old_ids
+from gutenbpe.bpe import editing, formats
 from gutenbpe.bpe.model import Model
 from gutenbpe.common.decoding import decode_blocks
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import read_bytes, write_bytes
-from gutenbpe.stages.base_input import base_of_trained
 from gutenbpe.stages.proof import with_proof
+from gutenbpe.stages.train import base_of_trained
 from gutenbpe.workspace.params import Params
 from gutenbpe.workspace.paths import Workspace, hold_open, keep_only
 
@@ -23,7 +23,7 @@ def run(ws: Workspace, params: Params) -> None:
     keep_only(ws.export_dir, ())
     if params.train.base:
         base = base_of_trained(ws, params.train.base, model)
-        write_bytes(ws.export_dir / old_ids.FILE_NAME, old_ids.dumps(model, base))
+        write_bytes(ws.export_dir / editing.FILE_NAME, editing.dumps(model, base))
     elif not params.export.formats:
         hold_open(ws.export_dir)
     for name in params.export.formats:

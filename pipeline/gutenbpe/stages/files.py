@@ -6,9 +6,9 @@ from typing import Any
 
 from gutenbpe.common.errors import GutenbpeError, check_version
 from gutenbpe.common.files import read_json, write_json
+from gutenbpe.common.parallel import sha256_files
 from gutenbpe.corpus.document import Document
-from gutenbpe.parallel.hashing import sha256_files
-from gutenbpe.userfiles.reader import Reader, refuse_overlap
+from gutenbpe.corpus.readers.reader import Reader, refuse_overlap
 from gutenbpe.workspace.listing import entry_files, require_some
 from gutenbpe.workspace.params import FilesEntry, Params
 from gutenbpe.workspace.paths import Workspace

@@ -3,10 +3,9 @@
 DVC holds the page, so unlike those it may quote the text.
 """
 
-from gutenbpe.analysis.page.comparison import compared_tokenizers
+from gutenbpe.analysis.page.charts import compared_tokenizers
 from gutenbpe.analysis.page.render import render_page
-from gutenbpe.analysis.passages import cut_passages
-from gutenbpe.analysis.vocabulary import rare_tokens, token_table
+from gutenbpe.analysis.vocabulary import cut_passages, rare_tokens, token_table
 from gutenbpe.bpe import formats
 from gutenbpe.bpe.codec import Codec
 from gutenbpe.common.files import read_json, write_bytes

@@ -7,11 +7,11 @@ import pandas as pd
 import torch
 
 from gutenbpe.analysis import probe
-from gutenbpe.analysis.scores.bits import encode_documents, stored_bytes
+from gutenbpe.analysis.ngram import encode_documents, stored_bytes
 from gutenbpe.bpe.codec import Codec
 from gutenbpe.common.files import write_json
-from gutenbpe.common.progress import progress
-from gutenbpe.parallel.ordered import thread_count
+from gutenbpe.common.parallel import thread_count
+from gutenbpe.common.terminal import progress
 from gutenbpe.stages import scoring
 from gutenbpe.stages.train import train_split
 from gutenbpe.workspace.params import Params

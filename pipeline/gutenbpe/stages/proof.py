@@ -8,7 +8,8 @@ from typing import Any
 from gutenbpe.bpe.model import Model
 from gutenbpe.common.errors import warn
 from gutenbpe.common.files import read_json, sha256_bytes, sha256_file, write_bytes
-from gutenbpe.provenance import card, carried, shipped
+from gutenbpe.provenance import card, shipped
+from gutenbpe.provenance import shipped as carried
 from gutenbpe.provenance.record import Provenance, write_document
 from gutenbpe.stages.chain import steps
 from gutenbpe.stages.provenance import Hasher, build_provenance, with_all_books

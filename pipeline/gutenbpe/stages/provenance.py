@@ -10,17 +10,17 @@ from pathlib import Path
 from typing import Any
 
 from gutenbpe import __version__
-from gutenbpe.bpe.pretokenize import patterns
+from gutenbpe.bpe import patterns
 from gutenbpe.common.errors import GutenbpeError, check_version, warn
 from gutenbpe.common.files import read_json, sha256_file
-from gutenbpe.corpus.books.recorded import RECORD_VERSION
-from gutenbpe.corpus.splits.index import Entry, read_index
-from gutenbpe.parallel.hashing import sha256_files
-from gutenbpe.provenance import intoto, listings, naming
-from gutenbpe.provenance.placeholders import has_placeholders, with_placeholders
-from gutenbpe.provenance.record import VERSION, Provenance, write_document
-from gutenbpe.provenance.schema import schema
-from gutenbpe.provenance.shipped import as_shipped
+from gutenbpe.common.parallel import sha256_files
+from gutenbpe.corpus.splits import Entry, read_index
+from gutenbpe.gutenberg.record import RECORD_VERSION
+from gutenbpe.provenance import intoto
+from gutenbpe.provenance import record as listings
+from gutenbpe.provenance import record as naming
+from gutenbpe.provenance.record import VERSION, Provenance, schema, write_document
+from gutenbpe.provenance.shipped import as_shipped, has_placeholders, with_placeholders
 from gutenbpe.stages.chain import steps
 from gutenbpe.stages.graph import recorded_stages
 from gutenbpe.stages.plan import recorded_code

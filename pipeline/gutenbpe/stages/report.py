@@ -7,15 +7,15 @@ from collections.abc import Callable
 from typing import Any
 
 from gutenbpe.analysis import vocabulary
-from gutenbpe.analysis.overlap import HIGH_OVERLAP, overlap_shares
-from gutenbpe.analysis.scores.measures import Texts, measure, metrics_of
-from gutenbpe.analysis.scores.sample import texts_of
+from gutenbpe.analysis.checks import HIGH_OVERLAP, overlap_shares
+from gutenbpe.analysis.ngram import texts_of
+from gutenbpe.analysis.scores import Texts, measure, metrics_of
 from gutenbpe.bpe import formats
 from gutenbpe.bpe.codec import Codec
 from gutenbpe.common.errors import warn
 from gutenbpe.common.files import read_blocks, sha256_file, write_json
-from gutenbpe.corpus.splits.index import SEPARATOR, Entry
-from gutenbpe.parallel.ordered import ordered_map
+from gutenbpe.common.parallel import ordered_map
+from gutenbpe.corpus.splits import SEPARATOR, Entry
 from gutenbpe.stages import scoring
 from gutenbpe.workspace.params import Params
 from gutenbpe.workspace.paths import SPLITS, Workspace

@@ -13,7 +13,7 @@ from datetime import UTC, datetime
 from importlib import import_module
 
 from gutenbpe.common.errors import GutenbpeError
-from gutenbpe.common.partials import remove_abandoned
+from gutenbpe.common.files import remove_abandoned
 from gutenbpe.stages import dvcfile, graph, plan
 from gutenbpe.stages.experiments import refuse_partial_copy
 from gutenbpe.workspace.params import Params, load_params

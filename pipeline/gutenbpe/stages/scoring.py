@@ -8,19 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from gutenbpe.analysis.make_up import compare_make_up, make_up_warning
-from gutenbpe.analysis.passages import OPENING_BYTES, choose_passage
-from gutenbpe.analysis.scores import counting
-from gutenbpe.analysis.scores.counting import Counts, Tally
-from gutenbpe.analysis.scores.measures import HELD_OUT, Texts
-from gutenbpe.analysis.scores.sample import Documents, texts_of
+from gutenbpe.analysis import scores
+from gutenbpe.analysis.checks import compare_make_up, make_up_warning
+from gutenbpe.analysis.ngram import Documents, texts_of
+from gutenbpe.analysis.scores import HELD_OUT, Counts, Tally, Texts
+from gutenbpe.analysis.vocabulary import OPENING_BYTES, choose_passage
 from gutenbpe.bpe.codec import Codec
 from gutenbpe.bpe.model import Model
 from gutenbpe.common.errors import GutenbpeError, check_version, warn
 from gutenbpe.common.files import read_json, sha256_file, stable_read
-from gutenbpe.corpus.splits.groups import bytes_by_group
-from gutenbpe.corpus.splits.index import (
+from gutenbpe.corpus.splits import (
     Entry,
+    bytes_by_group,
     document_spans,
     read_documents,
     read_groups,
@@ -61,7 +60,7 @@ def read_texts(ws: Workspace, params: Params, visit: Visit | None = None) -> Tex
         return Texts(
             fitted=texts_of(splits["train"].sample(params.ngram.sample_bytes)),
             held_out={split: splits[split].held_out() for split in held_out(ws)},
-            words={s: sum(map(counting.count_words, documents(ws, s))) for s in held_out(ws)},
+            words={s: sum(map(scores.count_words, documents(ws, s))) for s in held_out(ws)},
             group_bytes=group_bytes,
             passages=_passages(splits),
             val_sha256=sha256_file(ws.split_text("val")),
@@ -124,7 +123,7 @@ def check_make_up(params: Params, texts: Texts) -> dict[str, Any]:
 
 def count_token_file(ws: Workspace, split: str, vocab_size: int) -> Counts:
     try:
-        return counting.count_ids(token_blocks(ws.tokens(split)), vocab_size)
+        return scores.count_ids(token_blocks(ws.tokens(split)), vocab_size)
     except IndexError as stranger:
         raise GutenbpeError(
             f"{ws.tokens(split)} holds the id {stranger}, which {ws.tokenizer} lacks; "
@@ -140,7 +139,7 @@ def tally_token_file(ws: Workspace, split: str, model: Model) -> Tally:
             f"{ws.offsets(split)} is not of the documents in {ws.split_text(split)}; "
             "`dvc repro` encodes the splits again"
         )
-    return counting.tally_of_token_file(model, counts, offsets, runs)
+    return scores.tally_of_token_file(model, counts, offsets, runs)
 
 
 def encode_and_tally(
@@ -148,7 +147,7 @@ def encode_and_tally(
 ) -> list[dict[str, Tally]]:
     """Each split's tally under a tokenizer that has no token files, and under its prefixes."""
     by_split = [
-        counting.tally_by_encoding(
+        scores.tally_by_encoding(
             codec,
             document_spans(ws.split_text(split), ws.split_index(split)),
             read_groups(ws.split_index(split)),

@@ -10,15 +10,13 @@ from pathlib import Path
 
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import read_bytes, write_json
-from gutenbpe.common.progress import progress
-from gutenbpe.corpus.curate.cutting import cut_sections
-from gutenbpe.corpus.curate.outline import Outline, read_outlines
+from gutenbpe.common.parallel import ordered_map
+from gutenbpe.common.terminal import progress
+from gutenbpe.corpus.dealing import Dealer, Dealt, Fractions, Names
 from gutenbpe.corpus.document import Document
-from gutenbpe.corpus.splits.dealing import Dealer, Dealt
-from gutenbpe.corpus.splits.index import write_split
-from gutenbpe.corpus.splits.rules import Fractions, Names
-from gutenbpe.corpus.splits.verify import verify_ledger
-from gutenbpe.parallel.ordered import ordered_map
+from gutenbpe.corpus.edits import Outline, cut_sections, read_outlines
+from gutenbpe.corpus.ledger_check import verify_ledger
+from gutenbpe.corpus.splits import write_split
 from gutenbpe.stages import files
 from gutenbpe.workspace.params import Params, SplitParams
 from gutenbpe.workspace.paths import SPLITS, Workspace, hold_open
@@ -55,7 +53,7 @@ def _write_splits(ws: Workspace, params: Params, dealer: Dealer, scratch: Path) 
     dealt, drops_copies = _documents(ws, params, dealer), params.curate.duplicates != "keep"
     record, dropped = scratch / "record", scratch / "dropped"
     if drops_copies:
-        from gutenbpe.corpus.curate.duplicates.drop import Rules, drop_duplicates
+        from gutenbpe.corpus.duplicates.drop import Rules, drop_duplicates
 
         rules = Rules(
             near=params.curate.duplicates == "near",

@@ -8,17 +8,15 @@ from typing import Any, NamedTuple
 
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import json_bytes, sha256_bytes, sha256_file
-from gutenbpe.common.progress import progress
-from gutenbpe.corpus.books import replay
-from gutenbpe.corpus.books.decoded import Decoded
-from gutenbpe.corpus.books.earlier import missing_entry
-from gutenbpe.corpus.books.guess import Guess, Ranges, nth_line, without
-from gutenbpe.corpus.books.guessing import fit, with_sections
-from gutenbpe.corpus.books.recorded import RECORD_VERSION, header_facts, replay_facts
-from gutenbpe.corpus.books.rights import Rights, name_copyrighted, rights_of
-from gutenbpe.corpus.mirrors.layout import landing_page, source_url
-from gutenbpe.parallel.ordered import ordered_map
-from gutenbpe.parallel.reading import FileSpan
+from gutenbpe.common.parallel import ordered_map
+from gutenbpe.common.pools import FileSpan
+from gutenbpe.common.terminal import progress
+from gutenbpe.gutenberg import replay
+from gutenbpe.gutenberg.guess import Decoded, Guess, Ranges, nth_line, without
+from gutenbpe.gutenberg.guessing import fit, missing_entry, with_sections
+from gutenbpe.gutenberg.mirrors import landing_page, source_url
+from gutenbpe.gutenberg.record import RECORD_VERSION, header_facts, replay_facts
+from gutenbpe.gutenberg.rights import Rights, name_copyrighted, rights_of
 from gutenbpe.workspace.guesses import read_guesses
 from gutenbpe.workspace.hashes import note_hashes, stamp_of
 from gutenbpe.workspace.params import SAMPLE_EBOOK, Book, Params, StripParams

@@ -1,26 +1,103 @@
-"""The sweep stage: the figures at several sizes, and the one size to recommend."""
+"""The sweep stage: the figures at each size and for each baseline, and the size to build."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict
+import csv
+import io
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
-from gutenbpe.analysis.choice import NOTE, best_sizes
-from gutenbpe.analysis.passages import Cut, cut_passages
-from gutenbpe.analysis.recommendation import Shape, costs, recommend
-from gutenbpe.analysis.scores.bits import EncodedSamples
-from gutenbpe.analysis.scores.counting import Tally, is_prefix
-from gutenbpe.analysis.scores.measures import Scores, Texts, measure, metrics_of
-from gutenbpe.analysis.tables import csv_bytes, flatten
-from gutenbpe.bpe import formats
+from gutenbpe.analysis.ngram import EncodedSamples
+from gutenbpe.analysis.recommendation import NOTE, Shape, best_sizes, costs, recommend
+from gutenbpe.analysis.scores import Scores, Tally, Texts, is_prefix, measure, metrics_of
+from gutenbpe.analysis.vocabulary import Cut, cut_passages
+from gutenbpe.bpe import formats, patterns
 from gutenbpe.bpe.codec import Codec
+from gutenbpe.bpe.editing import truncate
 from gutenbpe.bpe.model import Model
-from gutenbpe.bpe.pretokenize import patterns
+from gutenbpe.bpe.train.base import Base, SizeError
+from gutenbpe.common.errors import warn
 from gutenbpe.common.files import write_bytes, write_json
-from gutenbpe.parallel.ordered import ordered_map
+from gutenbpe.common.parallel import ordered_map
 from gutenbpe.stages import scoring
-from gutenbpe.stages.sizes import models_at
+from gutenbpe.stages.train import base_of, train_split
 from gutenbpe.workspace.params import Params
 from gutenbpe.workspace.paths import Workspace
+
+# CSV files that DVC can plot and that a spreadsheet opens without running anything.
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
+
+
+def flatten(metrics: Mapping[str, Any]) -> dict[str, Any]:
+    """`{"n_tokens": {"val": 7}}` as `{"n_tokens_val": 7}`. Vega would read a dot as nesting."""
+    row = {}
+    for name, value in metrics.items():
+        if isinstance(value, Mapping):
+            row.update({f"{name}_{split}": figure for split, figure in value.items()})
+        else:
+            row[name] = value
+    return row
+
+
+def csv_bytes(rows: Sequence[Mapping[str, Any]], first_columns: Iterable[str]) -> bytes:
+    """The rows as CSV. `first_columns` head even a table with no rows."""
+    columns = list(dict.fromkeys([*first_columns, *(name for row in rows for name in row)]))
+    lines = io.StringIO()
+    # Quoting every string keeps it one cell, also where the spreadsheet splits at semicolons.
+    writer = csv.writer(lines, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerows([_inert(row.get(name)) for name in columns] for row in rows)
+    return f"{','.join(columns)}\n{lines.getvalue()}".encode()
+
+
+def _inert(value: Any) -> Any:
+    """A leading apostrophe tells a spreadsheet that a cell is text, and not a formula."""
+    if isinstance(value, str) and (value[:1].isspace() or value.startswith(_FORMULA_STARTS)):
+        return f"'{value}"
+    return value
+
+
+# The tokenizer at each of several sizes, for the sweep.
+
+
+def models_at(ws: Workspace, params: Params, sizes: list[int]) -> dict[int, Model]:
+    """For each size, what the train stage would build. It is smaller if the merges run out."""
+    base = base_of(ws, params)
+    sizes = [size for size in sizes if not base or _allows(base, size)]
+    if not sizes:
+        return {}
+    expression = base.start.pattern if base else patterns.resolve(params.train.pattern)
+    if params.train.superwords or patterns.is_wide(expression):
+        # The second phase starts at another merge for each size, so none is part of another.
+        return {size: train_split(ws, params, size, base).model for size in sizes}
+    if base:
+        return _from_base(ws, params, base, sizes)
+    largest = train_split(ws, params, max(sizes)).model
+    return {
+        size: truncate(largest, size) if size < largest.vocab_size else largest for size in sizes
+    }
+
+
+def _from_base(ws: Workspace, params: Params, base: Base, sizes: list[int]) -> dict[int, Model]:
+    """The text is counted once, and the base is then pruned or extended to each size."""
+    largest = train_split(ws, params, max(sizes), base)
+
+    def resized(size: int) -> Model:
+        return base.resized(largest.counts, replace(params.train, vocab_size=size))[0]
+
+    return {size: largest.model if size == max(sizes) else resized(size) for size in sizes}
+
+
+def _allows(base: Base, size: int) -> bool:
+    """Default sizes may be too small for a base with many specials, which should not stop a run."""
+    try:
+        base.check_size(size)
+    except SizeError as error:
+        warn(f"the sweep leaves out {size} ids: {error}")
+        return False
+    return True
+
+
+# The sweep stage: the figures at several sizes, and the one size to recommend.
 
 
 class _Encoded(NamedTuple):

@@ -14,8 +14,7 @@ from torch.utils.data import Dataset
 
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import StrPath
-from gutenbpe.tokens.folders import token_files
-from gutenbpe.tokens.tokenfiles import Layout, check_raw_dtype, read_layout, read_range
+from gutenbpe.tokens.tokenfiles import Layout, check_raw_dtype, read_layout, read_range, token_files
 
 
 class _Shard(NamedTuple):

@@ -1,5 +1,6 @@
 """Shards: the documents of a token file, shuffled, in files of a set size."""
 
+import hashlib
 from array import array
 from collections.abc import Iterable, Iterator
 from itertools import groupby
@@ -12,9 +13,49 @@ from numpy.typing import NDArray
 
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import atomic_write, stable_read
-from gutenbpe.common.progress import progress
-from gutenbpe.tokens import llmc, megatron, tokenfiles
-from gutenbpe.tokens.shuffle import shuffled
+from gutenbpe.common.terminal import progress
+from gutenbpe.tokens import formats, tokenfiles
+
+# A seeded shuffle that needs no memory for what it shuffles.
+#
+# numpy's generators may change between releases, and shards must not. So the order is defined here,
+# by integer arithmetic alone: a Feistel network permutes the numbers below a power of four, and
+# those that are too large are dropped.
+
+_ROUNDS = 8
+_LEAST_HALF_BITS = 6
+"""A narrower network would reach some orders more often than others."""
+_BLOCK = 1 << 16
+
+
+def shuffled(count: int, seed: int) -> Iterator[NDArray[np.int64]]:
+    """Each number below `count` once, in blocks.
+
+    >>> np.concatenate(list(shuffled(8, seed=0))).tolist()
+    [0, 2, 6, 5, 4, 3, 7, 1]
+    """
+    half_bits = max(_LEAST_HALF_BITS, (count.bit_length() + 1) // 2)
+    shift, mask = np.uint64(half_bits), np.uint64((1 << half_bits) - 1)
+    digest = hashlib.shake_256(seed.to_bytes(8, "little")).digest(8 * _ROUNDS)
+    keys = np.frombuffer(digest, "<u8")
+    end = 4**half_bits
+    for start in range(0, end, _BLOCK):
+        numbers = np.arange(start, min(start + _BLOCK, end), dtype=np.uint64)
+        left, right = numbers >> shift, numbers & mask
+        for key in keys:
+            left, right = right, left ^ (_mix(right + key) & mask)
+        permuted = (left << shift | right).astype(np.int64)
+        yield permuted[permuted < count]
+
+
+def _mix(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """SplitMix64's finalizer: each bit of a value has a say in every bit of the result."""
+    values = (values ^ values >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ values >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return values ^ values >> np.uint64(31)
+
+
+# Shards: the documents of a token file, shuffled, in files of a set size.
 
 Span = tuple[int, int]
 """Where some ids start and end in the token file."""
@@ -38,7 +79,7 @@ def write_shards(
     place, write = _KINDS[kind]
     if kind == "llmc":  # the params were checked, but a base may have ids past `train.vocab_size`
         try:
-            llmc.check_shard_tokens(shard_tokens, vocab_size)
+            formats.check_shard_tokens(shard_tokens, vocab_size)
         except GutenbpeError as error:
             raise GutenbpeError(f"encode.shard_tokens {error}") from None
     with stable_read(tokens) as file:
@@ -110,29 +151,29 @@ def _write_npy(name: str, source: _Source, spans: Iterable[Span]) -> int:
 def _write_llmc(name: str, source: _Source, spans: Iterable[Span]) -> int:
     dtype = tokenfiles.choose_dtype(source.vocab_size)
     with atomic_write(f"{name}.bin") as file:
-        file.seek(llmc.HEADER.size)
+        file.seek(formats.HEADER.size)
         count = tokenfiles.write_ids(file, source.blocks(spans), dtype)
         file.seek(0)
-        file.write(llmc.header(dtype.name, count))
+        file.write(formats.header(dtype.name, count))
     return count
 
 
 def _write_megatron(name: str, source: _Source, spans: Iterable[Span]) -> int:
-    dtype = megatron.choose_dtype(source.vocab_size)
+    dtype = formats.choose_dtype(source.vocab_size)
     lengths = array("i")
 
     def measured() -> Iterator[Span]:
         for start, end in spans:
-            if end - start > megatron.MAX_SEQUENCE:
+            if end - start > formats.MAX_SEQUENCE:
                 raise GutenbpeError(
                     f"a document has {end - start} tokens, and Megatron's index allows "
-                    f"{megatron.MAX_SEQUENCE}; cut it into several, or write npy or llmc shards"
+                    f"{formats.MAX_SEQUENCE}; cut it into several, or write npy or llmc shards"
                 )
             lengths.append(end - start)
             yield start, end
 
     count = tokenfiles.write_tokens(f"{name}.bin", source.blocks(measured()), dtype)
-    megatron.write_index(Path(f"{name}.idx"), dtype, lengths)
+    formats.write_index(Path(f"{name}.idx"), dtype, lengths)
     return count
 
 

@@ -11,7 +11,7 @@ from importlib.util import resolve_name
 from pathlib import Path
 from typing import Self
 
-from gutenbpe.bpe.core_sources import sources_sha256
+from gutenbpe.bpe.core import sources_sha256
 from gutenbpe.common.files import sha256_bytes
 
 PACKAGE = Path(__file__).resolve().parents[1]

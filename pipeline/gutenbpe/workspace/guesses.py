@@ -9,7 +9,7 @@ import yaml
 
 from gutenbpe.common.errors import GutenbpeError, check_version
 from gutenbpe.common.files import MAX_FILE_BYTES, read_bytes, write_bytes
-from gutenbpe.corpus.books.guess import (
+from gutenbpe.gutenberg.guess import (
     Guess,
     Label,
     parse_credits,
@@ -20,9 +20,8 @@ from gutenbpe.corpus.books.guess import (
     spell_edges,
     spell_ranges,
 )
-from gutenbpe.corpus.books.replay import DAMAGED_UTF8
-from gutenbpe.workspace.lock import workspace_lock
-from gutenbpe.workspace.paths import Workspace
+from gutenbpe.gutenberg.replay import DAMAGED_UTF8
+from gutenbpe.workspace.paths import Workspace, workspace_lock
 
 GUESSES_VERSION = 1
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gutenbpe.common.files import write_bytes
-from gutenbpe.parallel.hashing import sha256_files
+from gutenbpe.common.parallel import sha256_files
 from gutenbpe.workspace.paths import Workspace
 
 

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import StrPath
-from gutenbpe.userfiles.folders import list_files, text_files
+from gutenbpe.corpus.readers.folders import list_files, text_files
 from gutenbpe.workspace.paths import Workspace
 
 T = TypeVar("T")

@@ -1,16 +1,15 @@
-"""params.yaml as one typed model: each key's default, check, description and JSON Schema.
+"""params.yaml as one typed model: each key's default, check, description and JSON Schema."""
 
-A new key is one field here, or in `TrainOptions`. Its default must give the behaviour of the
-releases before it, since that is how their recorded params are read.
-"""
-
+import datetime
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from pathlib import PurePosixPath
 from typing import Annotated, Any
 
 from gutenbpe.bpe.limits import EOT, FORMATS
 from gutenbpe.bpe.train.options import TrainOptions, VocabSize
+from gutenbpe.common import rules
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.rules import (
     Listed,
@@ -22,16 +21,96 @@ from gutenbpe.common.rules import (
     as_text,
     distinct,
     expect,
+    matching,
     must_be,
     one_of,
     whole,
 )
-from gutenbpe.tokens import llmc
-from gutenbpe.userfiles import options as reading
-from gutenbpe.workspace import params_values as values
+from gutenbpe.corpus.readers import options as reading
+from gutenbpe.tokens import formats as llmc
 from gutenbpe.workspace.parsed import parsed_once
 from gutenbpe.workspace.paths import SPLITS, Workspace
 from gutenbpe.workspace.validation import adapter_of, read_yaml, unchecked, validate
+
+# The kinds of value that params.yaml holds, each with its rule.
+
+FRACTION = "a fraction above 0 and below 1"
+TRUE_OR_FALSE = rules.expect("true or false", lambda value: isinstance(value, bool))
+
+
+def _name(value: object) -> str:
+    """Chapter 4 and ebook 1661 may be written without quotes."""
+    return str(value) if type(value) is int else rules.as_text(value)
+
+
+def _date(value: object) -> object:
+    if isinstance(value, datetime.date):
+        raise WrongValueError(f'must be in quotes, "{value}": DVC cannot read a bare date')
+    return value
+
+
+def _day(value: str) -> str:
+    try:
+        datetime.date.fromisoformat(value)
+    except ValueError:
+        raise must_be("a day of the calendar", value) from None
+    return value
+
+
+def _mirror_path(value: str) -> str:
+    path = PurePosixPath(value.replace("\\", "/"))
+    if path.is_absolute() or ".." in path.parts or ":" in value:
+        raise must_be("a path inside a mirror", value)
+    return value
+
+
+def _heading(value: str) -> None:
+    if value != "auto":
+        from gutenbpe.gutenberg.sections.find import compile_heading
+
+        compile_heading(value)
+
+
+def _share(value: object) -> object:
+    if isinstance(value, list):
+        return rules.without_repeats([_name(item) for item in value])
+    if type(value) in (int, float) and value in (0, 1):  # where train takes all that is dealt
+        return 1.0 if value else 0.0
+    if not isinstance(value, float) or not 0 < value < 1:
+        raise must_be(f"{FRACTION} or, if split.by is name, a list of names", value)
+    return value
+
+
+# Of two rules for the value as it was written, the later one is applied first.
+_NAME = Rule(_name, raw=True)
+
+Name = Annotated[str, _NAME]
+EbookKey = Annotated[str, matching("keyed by ebook number", "0|[1-9][0-9]*"), _NAME]
+BaselineKey = Annotated[
+    str,
+    matching(
+        "keyed by names that are text: letters, digits, -, _ and .",
+        "[A-Za-z0-9][A-Za-z0-9_.-]{0,63}",
+    ),
+]
+Sha256 = Annotated[
+    str, matching("a SHA-256 in quotes: 64 characters of 0-9 and a-f", "[0-9a-f]{64}")
+]
+Date = Annotated[
+    str,
+    matching('a date such as "2026-10-10"', "[0-9]{4}-[0-9]{2}-[0-9]{2}"),
+    Rule(_date, raw=True),
+    Rule(_day),
+]
+MirrorPath = Annotated[Text, Rule(_mirror_path)]
+Heading = Annotated[Text, rules.accepted_by(_heading)]
+Share = Annotated[Sequence[str] | float, Rule(_share, {"minimum": 0, "maximum": 1}, raw=True)]
+
+
+# params.yaml as one typed model: each key's default, check, description and JSON Schema.
+#
+# A new key is one field here, or in `TrainOptions`. Its default must give the behaviour of the
+# releases before it, since that is how their recorded params are read.
 
 SAMPLE_EBOOK = 0
 """Gutenberg counts from 1, so this number is free for the book that ships with gutenbpe."""
@@ -50,7 +129,7 @@ _KINDS = expect(
     enum=[*reading.KINDS, REMOVED_KIND],
 )
 _NO_OTHER_KEYS = Rule(schema={"additionalProperties": False})
-_Share = Annotated[values.Share, about("Names of sections under `by: name`, else a fraction.")]
+_Share = Annotated[Share, about("Names of sections under `by: name`, else a fraction.")]
 
 
 @dataclass(frozen=True)
@@ -58,14 +137,14 @@ class Book(Section):
     """A pinned book."""
 
     ebook: Annotated[int, about("Project Gutenberg's number."), whole(0, _MOST)]
-    path: Annotated[values.MirrorPath, about("Where it is on any mirror.")]
-    source_sha256: Annotated[values.Sha256, about("Of the download.")]
-    body_sha256: Annotated[values.Sha256, about("Of its text without the boilerplate.")]
-    retrieved: Annotated[values.Date, about("When it was pinned.")]
-    title: values.Name | None = None
-    author: values.Name | None = None
-    language: values.Name | None = None
-    group: Annotated[values.Name | None, about("By default, its language's code.")] = None
+    path: Annotated[MirrorPath, about("Where it is on any mirror.")]
+    source_sha256: Annotated[Sha256, about("Of the download.")]
+    body_sha256: Annotated[Sha256, about("Of its text without the boilerplate.")]
+    retrieved: Annotated[Date, about("When it was pinned.")]
+    title: Name | None = None
+    author: Name | None = None
+    language: Name | None = None
+    group: Annotated[Name | None, about("By default, its language's code.")] = None
 
 
 @dataclass(frozen=True)
@@ -76,10 +155,10 @@ class FilesEntry(Section):
     field: reading.FieldName = "text"
     kind: Annotated[str, about("The files' format."), _KINDS] = "auto"
     missing: reading.Missing = "refuse"
-    group: Annotated[values.Name | None, about("By default, its path.")] = None
+    group: Annotated[Name | None, about("By default, its path.")] = None
     split: Annotated[str | None, about("The split that takes all of it."), one_of(*SPLITS)] = None
-    license: Annotated[values.Name | None, about("As CC-BY-4.0, for the card.")] = None
-    origin: Annotated[values.Name | None, about("Where it came from, for the card.")] = None
+    license: Annotated[Name | None, about("As CC-BY-4.0, for the card.")] = None
+    origin: Annotated[Name | None, about("Where it came from, for the card.")] = None
 
     @property
     def read_options(self) -> reading.ReadOptions:
@@ -112,7 +191,7 @@ class CurateParams(Section):
     """What is changed or dropped before the text is dealt out."""
 
     unwrap: Annotated[
-        bool, about("Join the lines of a book's hard-wrapped paragraphs."), values.TRUE_OR_FALSE
+        bool, about("Join the lines of a book's hard-wrapped paragraphs."), TRUE_OR_FALSE
     ] = False
     markup: Annotated[str, about("What transcribers add."), one_of("keep", "drop")] = "keep"
     duplicates: Annotated[
@@ -139,9 +218,9 @@ class SplitParams(Section):
     val: _Share
     test: _Share
     seed: Annotated[int, about("Decides what a fraction holds."), whole(0, _MOST)] = 0
-    heading: Annotated[values.Heading, about("auto, or an expression for headings.")] = "auto"
+    heading: Annotated[Heading, about("auto, or an expression for headings.")] = "auto"
     headings: Annotated[
-        Mapping[values.EbookKey, values.Heading],
+        Mapping[EbookKey, Heading],
         about("The same for single books."),
         _NO_OTHER_KEYS,
     ] = field(default_factory=dict)
@@ -164,7 +243,7 @@ class SplitParams(Section):
             if name != "train" and not share:
                 continue
             if share == 0 or isinstance(share, float) == (self.by == "name"):
-                wanted = "a list of names" if self.by == "name" else values.FRACTION
+                wanted = "a list of names" if self.by == "name" else FRACTION
                 raise must_be(f"{wanted}, since split.by is {self.by}", share, name)
         if self.by == "name":
             _check_names(shares)
@@ -216,7 +295,7 @@ class SweepParams(Section):
 
     vocab_sizes: Annotated[_VocabSizes, about("The sizes to score.")] = ()
     baselines: Annotated[
-        Mapping[values.BaselineKey, Text],
+        Mapping[BaselineKey, Text],
         about("Other tokenizers' files, by name."),
         _NO_OTHER_KEYS,
     ] = field(default_factory=dict)
@@ -227,10 +306,10 @@ class SweepParams(Section):
 class CardParams(Section):
     """What the card says in the user's own words."""
 
-    name: Annotated[values.Name | None, about("The tokenizer's name.")] = None
-    provider: Annotated[values.Name | None, about("Who offers it.")] = None
-    license: Annotated[values.Name | None, about("Its own licence, as apache-2.0.")] = None
-    intended_use: Annotated[values.Name | None, about("What it is meant for.")] = None
+    name: Annotated[Name | None, about("The tokenizer's name.")] = None
+    provider: Annotated[Name | None, about("Who offers it.")] = None
+    license: Annotated[Name | None, about("Its own licence, as apache-2.0.")] = None
+    intended_use: Annotated[Name | None, about("What it is meant for.")] = None
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,18 @@
-"""Where a workspace keeps each of its files."""
+"""Where a workspace keeps each of its files, and the lock on those that git tracks."""
 
-from collections.abc import Iterable
+import errno
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self, overload
 
-from gutenbpe.common.errors import GutenbpeError
-from gutenbpe.common.files import write_bytes
-from gutenbpe.common.partials import is_partial, remove_abandoned
+from filelock import FileLock, Timeout
+
+from gutenbpe.common.errors import GutenbpeError, warn
+from gutenbpe.common.files import is_partial, remove_abandoned, write_bytes
+
+# Where a workspace keeps each of its files.
 
 SPLITS = ("train", "val", "test")
 PLACEHOLDER = ".keep"
@@ -164,3 +169,28 @@ def keep_only(folder: Path, wanted: Iterable[Path]) -> None:
                 path.rmdir()
         elif not is_partial(path):  # a live run is writing it
             path.unlink(missing_ok=True)
+
+
+# Makes the commands that edit a workspace's tracked files take turns.
+
+QUIET_WAIT_SECONDS = 5
+
+
+@contextmanager
+def workspace_lock(ws: Workspace) -> Iterator[None]:
+    """Read, change and write a tracked file within this block, and no other edit is lost.
+
+    Blocks may nest. The lock is freed when its process ends, however it ends.
+    """
+    lock = FileLock((ws.private_dir / "lock").resolve(), is_singleton=True)
+    with ExitStack() as held:
+        try:
+            held.enter_context(lock.acquire(timeout=QUIET_WAIT_SECONDS))
+        except Timeout:
+            warn("waiting for another gutenbpe command to finish editing this workspace")
+            held.enter_context(lock.acquire())
+        except OSError as error:
+            if error.errno not in (errno.ENOLCK, errno.ENOTSUP):
+                raise
+            warn("this file system has no locks, so run only one `gutenbpe add` at a time here")
+        yield

@@ -1,14 +1,64 @@
-"""The geometry of the page's curves. The template turns it into SVG."""
+"""The geometry of the page's curves and bars, and the tokenizers that they compare."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from gutenbpe.analysis.choice import Measure
-from gutenbpe.analysis.page.comparison import Compared
-from gutenbpe.analysis.scores.exact import log2
+from gutenbpe.analysis.recommendation import Measure, compare
+from gutenbpe.analysis.scores import Scores
+from gutenbpe.analysis.statistics import log2
+
+# The tokenizers that the page sets side by side: the sweep's, the one built, and the baselines.
+
+
+@dataclass(frozen=True)
+class Compared:
+    scores: Scores
+    """With `cuts`, and if there is a recommendation, its costs and how it `stands` against that."""
+    baseline: str | None = None
+    """Its name, if it is one."""
+    is_built: bool = False
+    is_recommended: bool = False
+    is_neighbour: bool = False
+    """Whether it is the sweep's next size below or above the recommended one."""
+
+
+def compared_tokenizers(
+    *,
+    built: Scores,
+    sweep: Mapping[str, Any],
+    details: Mapping[str, Scores],
+    baselines: Mapping[str, Scores],
+) -> list[Compared]:
+    """Each size reached, in order, and then the baselines. The built size need not be swept."""
+    swept = {}
+    for key in filter(str.isdigit, sweep):
+        size = sweep[key]["vocab_size"]
+        groups = {group: figures["sizes"][key] for group, figures in sweep["groups"].items()}
+        swept[size] = {**sweep[key], **details[str(size)], "groups": groups}
+    advice = sweep["recommendation"] or {}
+
+    def with_costs(scores: Scores) -> Scores:
+        if not advice:
+            return scores
+        stands = compare(scores, swept[advice["vocab_size"]], advice["model"])
+        return {**scores, "flops_per_byte": stands["flops_per_byte"], "stands": stands}
+
+    sizes = [
+        Compared(
+            with_costs(scores),
+            is_built=scores is built,
+            is_recommended=size == advice.get("vocab_size"),
+            is_neighbour=size in (advice.get("smaller"), advice.get("larger")),
+        )
+        for size, scores in sorted((swept | {built["vocab_size"]: built}).items())
+    ]
+    return sizes + [Compared(with_costs(scores), name) for name, scores in baselines.items()]
+
+
+# The geometry of the page's curves. The template turns it into SVG.
 
 WIDTH, HEIGHT = 260, 160
 LEFT, RIGHT, TOP, BOTTOM = 36, 256, 18, 124
@@ -75,3 +125,42 @@ def _round_ticks(low: float, high: float) -> list[Decimal]:
             if last - first < 5:
                 return [index * step for index in range(first, last + 1)]
     return [least, most]
+
+
+# The corpus's make-up as stacked bars, one for each split. The template turns them into SVG.
+
+COLOURS = 7
+"""The largest groups have one each, and all the others share the next."""
+
+
+class Segment(NamedTuple):
+    colour: int
+    start: float
+    width: float
+    """With `start`, in per cent."""
+
+
+class Bars(NamedTuple):
+    names: list[str]
+    """Of each colour."""
+    rows: dict[str, list[Segment]]
+
+
+def make_up_bars(groups: Mapping[str, Any], make_up: Mapping[str, Any]) -> Bars:
+    names = list(groups)
+    if len(names) > COLOURS + 1:
+        names[COLOURS:] = [f"{len(names) - COLOURS:,} others"]
+    rows = {"train.mix": [make_up["mix"].get(group, 0) for group in groups]}
+    for split in next(iter(groups.values()))["bytes"]:
+        rows[split] = [figures["bytes"][split] for figures in groups.values()]
+    return Bars(names, {name: _segments(row) for name, row in rows.items() if any(row)})
+
+
+def _segments(amounts: list[float]) -> list[Segment]:
+    total = math.fsum(amounts)
+    segments, start = [], 0.0
+    for colour, amount in enumerate([*amounts[:COLOURS], math.fsum(amounts[COLOURS:])]):
+        if amount:
+            segments.append(Segment(colour, round(start, 2), round(100 * amount / total, 2)))
+            start += 100 * amount / total
+    return segments

@@ -8,12 +8,14 @@ from typing import Any
 
 import jinja2
 
-from gutenbpe.analysis import choice, overlap
-from gutenbpe.analysis.make_up import make_up_warning
-from gutenbpe.analysis.page import bars, charts
-from gutenbpe.analysis.page.comparison import Compared
+from gutenbpe.analysis import checks
+from gutenbpe.analysis import recommendation as choice
+from gutenbpe.analysis.checks import make_up_warning
+from gutenbpe.analysis.page import charts
+from gutenbpe.analysis.page import charts as bars
+from gutenbpe.analysis.page.charts import Compared
 from gutenbpe.analysis.vocabulary import RARE_COUNT
-from gutenbpe.bpe.pretokenize import patterns
+from gutenbpe.bpe import patterns
 
 MAX_LISTED = 100
 """Of books, or of a stage's files. The provenance file has them all."""
@@ -68,7 +70,7 @@ def render_page(
             for split in report["split_bytes"]
         },
         make_up_warning=make_up_warning(report["make_up"]),
-        high_overlap=overlap.HIGH_OVERLAP,
+        high_overlap=checks.HIGH_OVERLAP,
         rare_count=RARE_COUNT,
         token_table=token_table,
         max_listed=MAX_LISTED,

@@ -14,7 +14,7 @@ from gutenbpe.bpe import formats
 from gutenbpe.bpe.formats import huggingface
 from gutenbpe.bpe.model import Model
 from gutenbpe.common.errors import GutenbpeError
-from gutenbpe.provenance import carried
+from gutenbpe.provenance import shipped
 from gutenbpe.provenance.record import outputs
 from gutenbpe.workspace.paths import Workspace
 
@@ -40,9 +40,9 @@ def audit_received(
     """A rebuild looks for the builder's own files at `places`, and then `here`."""
     folder = path if path.is_dir() else path.parent if path.name == huggingface.FILE_NAME else None
     try:
-        proof = carried.read(folder) if folder else None
+        proof = shipped.read_proof(folder) if folder else None
     except GutenbpeError as error:
-        config = str(Path(folder or "", carried.FILE_NAME))
+        config = str(Path(folder or "", shipped.CONFIG_FILE_NAME))
         return Findings(rebuild, links=[Link(STAGE, config, Status.UNREADABLE, detail=str(error))])
     own = papers.own_claim(here, folder, proof) if folder else None
     claim = read_claim(here, provenance) if provenance else own
@@ -110,7 +110,7 @@ def _rebuild(
 def _identify(
     path: Path,
     claim: Claim,
-    proof: carried.Carried | None,
+    proof: shipped.Carried | None,
     rebuilt: Model | None,
     findings: Findings,
 ) -> None:

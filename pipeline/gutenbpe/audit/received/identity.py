@@ -10,13 +10,13 @@ from gutenbpe.audit.claim import Claim
 from gutenbpe.audit.received import settings
 from gutenbpe.bpe import chat, differences, formats
 from gutenbpe.bpe.differences import MergeDifference, SettingDifference, TokenDifference
-from gutenbpe.bpe.formats import huggingface, reading, tables
-from gutenbpe.bpe.formats.hf.config import Config
-from gutenbpe.bpe.formats.hf.steps import steps_of
+from gutenbpe.bpe.formats import huggingface, shared, tables
+from gutenbpe.bpe.formats.hf_config import Config
+from gutenbpe.bpe.formats.hf_steps import steps_of
 from gutenbpe.bpe.model import Model
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import sha256_bytes
-from gutenbpe.provenance import carried
+from gutenbpe.provenance import shipped
 from gutenbpe.provenance.record import local_sources
 
 _IN_A_CONFIG = ("roles.", "chat_template")
@@ -39,7 +39,7 @@ class Received:
     def has_config(self) -> bool:
         """Whether it is in a folder for transformers, which says what the roles are."""
         is_read = self.path.name == huggingface.FILE_NAME
-        return is_read and self.path.with_name(carried.FILE_NAME).is_file()
+        return is_read and self.path.with_name(shipped.CONFIG_FILE_NAME).is_file()
 
 
 @dataclass
@@ -64,7 +64,7 @@ def read_received(path: Path, pattern: str) -> Received:
     except GutenbpeError:  # only a rank file loads once it is given a pattern
         return Received(path, formats.load(path, pattern=pattern), is_ranks=True)
     with suppress(GutenbpeError, IsADirectoryError, UnicodeDecodeError):
-        match document := tables.read_json(reading.read_file(path)):
+        match document := tables.read_json(shared.read_file(path)):
             case {"model": dict()}:
                 alone = huggingface.assemble(document, Config())
                 decodes = bool(steps_of(document, "decoder"))

@@ -5,14 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from gutenbpe.audit.claim import Claim
-from gutenbpe.bpe import formats
+from gutenbpe.bpe import formats, patterns
 from gutenbpe.bpe.formats.gutenbpe import dumps, parse
 from gutenbpe.bpe.model import Model, Pair
-from gutenbpe.bpe.pretokenize import patterns
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import parse_json, sha256_bytes
-from gutenbpe.provenance.carried import Carried
 from gutenbpe.provenance.record import outputs
+from gutenbpe.provenance.shipped import Carried
 from gutenbpe.workspace.paths import Workspace
 
 

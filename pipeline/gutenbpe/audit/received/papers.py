@@ -11,7 +11,8 @@ from gutenbpe.audit.links import Link, Status
 from gutenbpe.audit.values import compare_values, describe_differences
 from gutenbpe.common.errors import GutenbpeError, LimitError
 from gutenbpe.common.files import parse_json, read_bytes, sha256_bytes
-from gutenbpe.provenance import card, carried, shipped
+from gutenbpe.provenance import card, shipped
+from gutenbpe.provenance import shipped as carried
 from gutenbpe.provenance.record import document_sha256, outputs
 from gutenbpe.stages.proof import card_of
 from gutenbpe.workspace.paths import Workspace
@@ -23,7 +24,9 @@ _MAX_CARD_BYTES = 8 << 20
 def own_claim(here: Workspace, folder: Path, proof: carried.Carried | None) -> Claim | Link | None:
     """The folder's provenance.json, or else the copy in its config. None if it has neither."""
     if proof and (excess := _excess_in(proof)):
-        return Link("config", str(folder / carried.FILE_NAME), Status.UNREADABLE, detail=excess)
+        return Link(
+            "config", str(folder / carried.CONFIG_FILE_NAME), Status.UNREADABLE, detail=excess
+        )
     if (file := folder / shipped.FILE_NAME).exists():
         return read_claim(here, file)
     if proof is None:
@@ -31,7 +34,7 @@ def own_claim(here: Workspace, folder: Path, proof: carried.Carried | None) -> C
     if proof.provenance is None:
         detail = "it is too large to travel in the config; copy it here from the first folder"
         return Link("provenance", str(file), Status.MISSING, proof.provenance_sha256, None, detail)
-    return _claim_of(here, proof.provenance, str(folder / carried.FILE_NAME))
+    return _claim_of(here, proof.provenance, str(folder / carried.CONFIG_FILE_NAME))
 
 
 def up_to_the_tokenizer(here: Workspace, claim: Claim) -> Claim | Link:
@@ -57,7 +60,7 @@ def check_papers(
 
 def check_whole(folder: Path, own: Claim | Link | None) -> list[Link]:
     """Without its config, an exported folder has lost its roles and its chat template."""
-    config = folder / carried.FILE_NAME
+    config = folder / carried.CONFIG_FILE_NAME
     is_exported = isinstance(own, Claim) and "shipped" in own.provenance
     is_lost = is_exported and not config.is_file()
     return [Link("config", str(config), Status.MISSING)] if is_lost else []
@@ -110,11 +113,11 @@ def _disagreement(own: Claim, proof: carried.Carried) -> str | None:
     try:
         copy = own.provenance if proof.provenance is None else parse_json(proof.provenance)
     except GutenbpeError as error:
-        return f"its copy in {carried.FILE_NAME} is {error}"
+        return f"its copy in {carried.CONFIG_FILE_NAME} is {error}"
     if differences := describe_differences(copy, own.provenance):
-        return f"against its copy in {carried.FILE_NAME}, {differences}"
+        return f"against its copy in {carried.CONFIG_FILE_NAME}, {differences}"
     if document_sha256(own.provenance) != proof.provenance_sha256:
-        return f"{carried.FILE_NAME} gives it another hash"
+        return f"{carried.CONFIG_FILE_NAME} gives it another hash"
     return None
 
 

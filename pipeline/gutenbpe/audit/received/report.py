@@ -12,13 +12,7 @@ from gutenbpe.audit.received.audit import Findings
 from gutenbpe.audit.received.identity import Differences
 from gutenbpe.audit.received.original import recorded_sha256
 from gutenbpe.audit.verdict import HOW_TO_SUPPLY, Verdict, describe_witnesses
-from gutenbpe.provenance.sources import (
-    NOT_STATED,
-    count_rights,
-    counted,
-    rights_status,
-    user_texts,
-)
+from gutenbpe.provenance.record import NOT_STATED, count_rights, counted, rights_status, user_texts
 
 _NAMED = 3
 _LISTED = 8

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gutenbpe.bpe.differences import SettingDifference
-from gutenbpe.bpe.formats.hf.steps import steps_of
+from gutenbpe.bpe.formats.hf_steps import steps_of
 from gutenbpe.bpe.model import Model
 
 # What transformers notes of itself, and what a Model's own fields say already.

@@ -10,7 +10,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from gutenbpe.bpe.pretokenize.patterns import BUILT_IN, PUBLISHED, SPELLINGS, WIDE_STEPS, in_turn
+from gutenbpe.bpe.patterns import BUILT_IN, PUBLISHED, SPELLINGS, WIDE_STEPS, in_turn
 from gutenbpe.common.errors import GutenbpeError
 
 OURS, ONIGURUMA, FANCY = "regex", "oniguruma", "fancy_regex"

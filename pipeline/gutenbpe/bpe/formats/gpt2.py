@@ -5,11 +5,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from gutenbpe.bpe import differences
-from gutenbpe.bpe.formats import alphabet, huggingface, reading, tables
-from gutenbpe.bpe.formats.hf import classes, config
-from gutenbpe.bpe.formats.hf.added import Added
-from gutenbpe.bpe.formats.writing import (
+from gutenbpe.bpe import differences, patterns
+from gutenbpe.bpe.formats import hf_config, huggingface, shared, tables
+from gutenbpe.bpe.formats import tables as alphabet
+from gutenbpe.bpe.formats.hf_steps import Added
+from gutenbpe.bpe.formats.shared import (
     Export,
     is_json_file,
     joined_notes,
@@ -18,10 +18,8 @@ from gutenbpe.bpe.formats.writing import (
     require_pattern,
     require_plain,
 )
-from gutenbpe.bpe.ids import Specials
-from gutenbpe.bpe.model import EOT, Model, Template
-from gutenbpe.bpe.pretokenize import patterns
-from gutenbpe.bpe.pretokenize.patterns import BUILT_IN
+from gutenbpe.bpe.model import EOT, Model, Specials, Template
+from gutenbpe.bpe.patterns import BUILT_IN
 from gutenbpe.common.errors import GutenbpeError
 
 ByteMerges = list[tuple[bytes, bytes]]
@@ -35,12 +33,12 @@ def parse(
     """Read a vocabulary with the merges beside it, and whatever else its folder says of it."""
     merges = _read_merges_beside(path)
     is_transformers = path.name == _VOCAB
-    beside = config.read(path.parent) if is_transformers else config.Config()
-    if is_transformers and (beside.tokenizer_class or config.files_in(path.parent)):
+    beside = hf_config.read(path.parent) if is_transformers else hf_config.Config()
+    if is_transformers and (beside.tokenizer_class or hf_config.files_in(path.parent)):
         beside.mentioned += [Added(text) for text in specials if text in document]
         model = _parse_configured(document, merges, beside)
     else:
-        added = config.read_added_ids(path.parent) if is_transformers else {}
+        added = hf_config.read_added_ids(path.parent) if is_transformers else {}
         model = _parse_bare({**document, **added}, merges, specials)
     whole = tokenizer_beside(path) if expression is None else None
     if whole is not None and _same_merges(whole, model):
@@ -55,8 +53,8 @@ def tokenizer_beside(vocab_path: Path) -> Model | None:
     path = vocab_path.with_name(huggingface.FILE_NAME)
     if vocab_path.name != _VOCAB or not path.is_file():
         return None
-    data = reading.read_file(path)
-    with reading.naming(path):
+    data = shared.read_file(path)
+    with shared.naming(path):
         document = tables.read_json(data)
         is_huggingface = isinstance(document, dict) and isinstance(document.get("model"), dict)
         return huggingface.parse(document, path) if is_huggingface else None
@@ -73,10 +71,10 @@ def _parse_bare(document: Mapping[str, Any], merges: ByteMerges, specials: Speci
 
 
 def _parse_configured(
-    document: Mapping[str, Any], merges: ByteMerges, beside: config.Config
+    document: Mapping[str, Any], merges: ByteMerges, beside: hf_config.Config
 ) -> Model:
     """As transformers builds it, with the steps of the config's class."""
-    assumed = beside.tokenizer_class or classes.TokenizerClass({}, ())
+    assumed = beside.tokenizer_class or hf_config.TokenizerClass({}, ())
     spelled = [[alphabet.spell(a), alphabet.spell(b)] for a, b in merges]
     bpe = {"vocab": document, "merges": spelled, "byte_level": True}
     model = huggingface.assemble({"model": bpe}, beside)
@@ -107,10 +105,10 @@ def _read_merges_beside(vocab_path: Path) -> ByteMerges:
     path = next((each for each in candidates if each.is_file()), None)
     if path is None:
         raise GutenbpeError(
-            f"this is a vocabulary with no {candidates[0].name} beside it; {reading.PAIR_HINT}"
+            f"this is a vocabulary with no {candidates[0].name} beside it; {shared.PAIR_HINT}"
         )
-    with reading.naming(path):
-        return alphabet.read_merges(reading.decode(reading.read_file(path)))
+    with shared.naming(path):
+        return alphabet.read_merges(shared.decode(shared.read_file(path)))
 
 
 def parse_vocab(document: object, specials: Specials) -> dict[int, bytes]:
@@ -138,14 +136,14 @@ def render(model: Model, path: Path) -> Export:
     }
     folder = vocab_path.parent
     if vocab_path.name == _VOCAB:
-        files |= config.renewed_added_ids({}, folder)
+        files |= hf_config.renewed_added_ids({}, folder)
         if (folder / huggingface.FILE_NAME).is_file():
             _check_is_the_same(model, vocab_path)
-        elif config.has_a_say(folder):
-            files |= config.write(model, folder, "GPT2Tokenizer")
+        elif hf_config.has_a_say(folder):
+            files |= hf_config.write(model, folder, "GPT2Tokenizer")
             return Export(files, left_out(model.having(roles={}, chat_template=None)))
         else:
-            files |= config.renewed_chat_templates(model, folder)
+            files |= hf_config.renewed_chat_templates(model, folder)
     notes = [left_out(model)]
     if model.special_tokens.keys() - {EOT}:  # every tool for this format expects that one
         texts = list(model.special_tokens)

@@ -6,10 +6,9 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from gutenbpe.bpe.formats.reading import all_of, brief, field, id_pairs, number
-from gutenbpe.bpe.formats.writing import Export
+from gutenbpe.bpe import patterns
+from gutenbpe.bpe.formats.shared import Export, all_of, brief, field, id_pairs, number
 from gutenbpe.bpe.model import EOT, NO_TOKEN, Matching, Model, Template
-from gutenbpe.bpe.pretokenize import patterns
 from gutenbpe.common.errors import GutenbpeError, check_version
 
 VERSION = 2

@@ -1,21 +1,76 @@
-"""Hugging Face's `tokenizer.json` and its folder: written as version 1.0, read as 1.0 or 2.0.
+"""Hugging Face's `tokenizer.json` and its folder."""
 
-The file describes a pipeline of steps. Those of byte-level BPE are read, and every other step that
-could change an id is refused by name. What changes no id is kept in the model's `settings`.
-"""
-
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from gutenbpe.bpe.formats import alphabet, tables
-from gutenbpe.bpe.formats.hf import added, aliases, config, older, splits, templates
-from gutenbpe.bpe.formats.hf.steps import Step, byte_level, json_bytes, refusal, steps_of, type_of
-from gutenbpe.bpe.formats.reading import brief, field, number
-from gutenbpe.bpe.formats.writing import Export, is_json_file, joined_notes
+from gutenbpe.bpe import patterns
+from gutenbpe.bpe.editing import timestamps_note
+from gutenbpe.bpe.formats import hf_config, hf_steps, shared, tables, tiktoken
+from gutenbpe.bpe.formats import tables as alphabet
+from gutenbpe.bpe.formats.hf_steps import Step, byte_level, json_bytes, refusal, steps_of, type_of
+from gutenbpe.bpe.formats.shared import Export, brief, field, is_json_file, joined_notes, number
 from gutenbpe.bpe.model import Model
-from gutenbpe.bpe.naming import timestamps_note
-from gutenbpe.bpe.pretokenize import patterns
-from gutenbpe.common.errors import check_version
+from gutenbpe.common.errors import GutenbpeError, check_version
+
+# The files of an older tokenizer in a folder, which some loaders prefer to its tokenizer.json.
+
+
+def renewed(model: Model, folder: Path) -> dict[Path, bytes]:
+    """Those of vocab.json, merges.txt and added_tokens.json that give other ids than `model`.
+
+    A file of such a name that is no part of a byte-level tokenizer is the user's, and stays.
+    """
+    _check_tekken(model, folder / "tekken.json")
+    files = {}
+    vocab, merges = folder / "vocab.json", folder / "merges.txt"
+    unlisted = {text: token_id for token_id, text in sorted(model.names.items())}
+    if listed := _read_vocab(vocab):
+        unlisted = {text: i for text, i in unlisted.items() if text not in listed}
+        if listed | unlisted != alphabet.write_vocab(model):
+            files[vocab], unlisted = alphabet.vocab_file(model), {}
+    with suppress(GutenbpeError):
+        text = _read_text(merges)
+        is_ours = text.startswith("#version") or (listed and merges.is_file())
+        if is_ours and alphabet.read_merges(text) != model.byte_merges:
+            files[merges] = alphabet.merges_file(model)
+    return files | hf_config.renewed_added_ids(unlisted, folder)
+
+
+def _read_vocab(path: Path) -> dict[str, int]:
+    """Empty unless the file gives ids to tokens in GPT-2's alphabet, in which a space is `Ġ`."""
+    with suppress(GutenbpeError):
+        document = shared.parse_json(_read_text(path))
+        if isinstance(document, dict) and type(document.get(alphabet.spell(b" "))) is int:
+            return document
+    return {}
+
+
+def _check_tekken(model: Model, path: Path) -> None:
+    """Beside a Mistral model, transformers loads a tekken.json first. We cannot write one."""
+    if not path.is_file():
+        return
+    with suppress(GutenbpeError):
+        document = tables.read_json(shared.read_file(path))
+        if isinstance(document, dict) and isinstance(document.get("config"), dict):
+            theirs = tiktoken.parse_tekken(document)
+            if (theirs.tokens, theirs.vocab_size) == (model.tokens, model.vocab_size):
+                return
+    raise GutenbpeError(
+        f"the older {path} is another tokenizer, and Mistral's models would be given that one; "
+        "remove it, or save to another folder"
+    )
+
+
+def _read_text(path: Path) -> str:
+    return shared.decode(shared.read_file(path)) if path.is_file() else ""
+
+
+# Hugging Face's `tokenizer.json` and its folder: written as version 1.0, read as 1.0 or 2.0.
+#
+# The file describes a pipeline of steps. Those of byte-level BPE are read, and every other step
+# that
+# could change an id is refused by name. What changes no id is kept in the model's `settings`.
 
 FILE_NAME = "tokenizer.json"
 
@@ -27,31 +82,31 @@ def parse(document: Step, path: Path) -> Model:
     """The configs beside the file count if it has the name under which transformers reads it."""
     major = number(field(document, "version", str, "1").partition(".")[0])
     check_version(major, _NEWEST_VERSION, "the Hugging Face tokenizer")
-    beside = config.read(path.parent) if path.name == FILE_NAME else config.Config()
+    beside = hf_config.read(path.parent) if path.name == FILE_NAME else hf_config.Config()
     return assemble(document, beside)
 
 
-def assemble(document: Step, beside: config.Config) -> Model:
+def assemble(document: Step, beside: hf_config.Config) -> Model:
     bpe = document["model"]
     _check_model(bpe)
     normalizer = _read_normalizer(document)
-    splits.check_byte_level(document)
+    hf_steps.check_byte_level(document)
     for step in steps_of(document, "decoder"):
         if step.get("type") != "ByteLevel":
             raise refusal(f"the decoder {type_of(step)}")
-    template = templates.read(document.get("post_processor"))
+    template = hf_steps.read_post_processor(document.get("post_processor"))
 
-    own, stated = added.read(document)
+    own, stated = hf_steps.read_added_tokens(document)
     tokens = beside.joined_with(own)
     vocab_length = tables.vocab_length(bpe)
-    ids = added.numbered(tokens, stated, tables.ids_in_vocab(bpe, list(tokens)), vocab_length)
+    ids = hf_steps.numbered(tokens, stated, tables.ids_in_vocab(bpe, list(tokens)), vocab_length)
     model = tables.from_bpe(bpe, ids).having(whole_chunks=bool(bpe.get("ignore_merges")))
-    other_names, their_ids = aliases.take(beside, ids)
+    other_names, their_ids = hf_config.take(beside, ids)
     model = model.having(
-        pattern=_with_configured_space(splits.read(document, model), beside),
+        pattern=_with_configured_space(hf_steps.read_pre_tokenizer(document, model), beside),
         normalizer=normalizer,
         template=template,
-        **added.as_fields(tokens | other_names, ids | their_ids),
+        **hf_steps.as_fields(tokens | other_names, ids | their_ids),
     )
     if patterns.PREFIX_SPACE in patterns.steps(model.pattern):
         beside.options.pop("add_prefix_space", None)  # the pattern says it
@@ -59,17 +114,19 @@ def assemble(document: Step, beside: config.Config) -> Model:
 
 
 def render(model: Model, path: Path) -> Export:
-    model, names_note = aliases.set_aside(model)
-    note = joined_notes(names_note, added.decoding_note(model), timestamps_note(model))
+    model, names_note = hf_config.set_aside(model)
+    note = joined_notes(names_note, hf_steps.decoding_note(model), timestamps_note(model))
     kept = model.settings.get("tokenizer", {})
     document = {
         "version": "1.0",
         "truncation": kept.get("truncation"),
         "padding": _padding(model, field(kept, "padding", dict, {})),
-        "added_tokens": [{"id": i, **entry} for i, entry in added.write(model).items()],
+        "added_tokens": [
+            {"id": i, **entry} for i, entry in hf_steps.write_added_tokens(model).items()
+        ],
         "normalizer": {"type": "NFC"} if model.normalizer == "nfc" else None,
-        "pre_tokenizer": splits.write(model, kept.get("pre_tokenizer")),
-        "post_processor": templates.write(model, kept.get("post_processor")),
+        "pre_tokenizer": hf_steps.write_pre_tokenizer(model, kept.get("pre_tokenizer")),
+        "post_processor": hf_steps.write_post_processor(model, kept.get("post_processor")),
         "decoder": byte_level(use_regex=True),
         "model": {
             "type": "BPE",
@@ -85,8 +142,8 @@ def render(model: Model, path: Path) -> Export:
     file = path if is_json_file(path) else path / FILE_NAME
     files = {file: json_bytes(document)}
     if file.name == FILE_NAME:
-        files |= config.write(model, file.parent) | older.renewed(model, file.parent)
-        return Export(files, joined_notes(note, config.swapping_note(model, file.parent)))
+        files |= hf_config.write(model, file.parent) | renewed(model, file.parent)
+        return Export(files, joined_notes(note, hf_config.swapping_note(model, file.parent)))
     advice = "for transformers.AutoTokenizer, save to a folder instead"
     if model.all_roles.keys() - {"eos"} or model.chat_template is not None:
         advice = f"this file holds no roles and no chat template; {advice}"
@@ -112,7 +169,7 @@ def _read_normalizer(document: Step) -> str:
     return "nfc" if steps else "none"
 
 
-def _with_configured_space(expression: str, beside: config.Config) -> str:
+def _with_configured_space(expression: str, beside: hf_config.Config) -> str:
     """The classes that build their own ByteLevel take its `add_prefix_space` from the config."""
     wanted = beside.options.get("add_prefix_space")
     if beside.tokenizer_class is None or wanted is None:
@@ -129,8 +186,8 @@ def _to_keep(document: Step, model: Model, vocab_length: int) -> dict[str, Any]:
     kept = {
         "truncation": field(document, "truncation", dict, {}),
         "padding": field(document, "padding", dict, {}),
-        "pre_tokenizer": splits.worth_keeping(document) and document["pre_tokenizer"],
-        "post_processor": templates.in_version_1(document.get("post_processor"), model),
+        "pre_tokenizer": hf_steps.worth_keeping(document) and document["pre_tokenizer"],
+        "post_processor": hf_steps.in_version_1(document.get("post_processor"), model),
         "vocab_length": model.ordinary_size <= vocab_length <= max(model.names, default=-1)
         and vocab_length,
         **{key: document["model"].get(key) for key in _FOR_MISSING_BYTES},

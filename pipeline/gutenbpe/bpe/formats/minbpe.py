@@ -1,20 +1,30 @@
-"""The `.model` file of minbpe and QuickBPE, and the `.vocab` that people read beside it."""
+"""The files of small educational tokenizers: minbpe, QuickBPE and ycode."""
 
+import json
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
-from gutenbpe.bpe.formats.reading import brief, number
-from gutenbpe.bpe.formats.writing import (
+from gutenbpe.bpe import patterns
+from gutenbpe.bpe.formats.shared import (
     Export,
+    all_of,
+    brief,
+    field,
+    id_pairs,
     joined_notes,
     left_out,
+    number,
     require_merges_suffice,
+    require_pattern,
     require_plain,
     require_standard_ids,
 )
-from gutenbpe.bpe.ids import check_special_texts
-from gutenbpe.bpe.model import Model, Pair
-from gutenbpe.bpe.pretokenize import patterns
+from gutenbpe.bpe.model import Model, Pair, check_special_texts
+from gutenbpe.bpe.patterns import BUILT_IN
 from gutenbpe.common.errors import GutenbpeError, check_version
+
+# The `.model` file of minbpe and QuickBPE, and the `.vocab` that people read beside it.
 
 VERSION = 1
 _CLASSES = {"minbpe": "RegexTokenizer", "quickbpe": "RegexTokenizerFast"}
@@ -139,3 +149,36 @@ def _readable(token: bytes) -> str:
 
 def _joined(lines: list[str]) -> bytes:
     return "".join(f"{line}\n" for line in lines).encode()
+
+
+# ycode's JSON: merges as pairs of ids, the `code` pattern, and specials after the merges.
+
+YCODE_VERSION = 1
+
+
+def parse_ycode(document: Mapping[str, Any]) -> Model:
+    check_version(document.get("version"), YCODE_VERSION, "the ycode tokenizer")
+    texts = field(document, "special_tokens", list, [])
+    all_of(str, texts, "the special tokens")
+    return Model.from_merges(BUILT_IN["code"], id_pairs(field(document, "merges", list)), texts)
+
+
+def render_ycode(model: Model, path: Path) -> Export:
+    require_plain(model)
+    require_merges_suffice(model)
+    require_pattern(model, "code")
+    require_standard_ids(model)
+    texts = list(model.specials_by_id)
+    for expected, text in enumerate(texts, 256 + len(model.merges)):
+        if model.special_tokens[text] != expected:
+            raise GutenbpeError(
+                f"the format numbers the special tokens after the merges, so {text!r} would move "
+                f"from id {model.special_tokens[text]} to {expected}; register it there first"
+            )
+    document = {
+        "type": "ycode-bpe",
+        "version": YCODE_VERSION,
+        "merges": list(model.merges),
+        "special_tokens": texts,
+    }
+    return Export({path: f"{json.dumps(document)}\n".encode()}, left_out(model))

@@ -8,7 +8,7 @@ import pickletools
 import warnings
 from typing import Any
 
-from gutenbpe.bpe.formats.reading import brief
+from gutenbpe.bpe.formats.shared import brief
 from gutenbpe.bpe.limits import MAX_VOCAB_BYTES, MAX_VOCAB_SIZE
 from gutenbpe.common.errors import GutenbpeError
 

@@ -12,24 +12,15 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from gutenbpe.bpe.formats import (
-    alphabet,
-    gpt2,
-    gutenbpe,
-    huggingface,
-    minbpe,
-    reading,
-    tables,
-    tekken,
-    tiktoken,
-    ycode,
-)
-from gutenbpe.bpe.formats.writing import Export
-from gutenbpe.bpe.ids import Specials, check_special_texts
+from gutenbpe.bpe import patterns
+from gutenbpe.bpe.editing import with_specials
+from gutenbpe.bpe.formats import gpt2, gutenbpe, huggingface, minbpe, shared, tables, tiktoken
+from gutenbpe.bpe.formats import minbpe as ycode
+from gutenbpe.bpe.formats import tables as alphabet
+from gutenbpe.bpe.formats import tiktoken as tekken
+from gutenbpe.bpe.formats.shared import Export
 from gutenbpe.bpe.limits import FORMATS
-from gutenbpe.bpe.model import Model
-from gutenbpe.bpe.naming import with_specials
-from gutenbpe.bpe.pretokenize import patterns
+from gutenbpe.bpe.model import Model, Specials, check_special_texts
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import StrPath, atomic_write
 
@@ -41,7 +32,7 @@ _WRITERS: dict[str, tuple[Callable[[Model, Path], Export], str]] = {
     "gpt2": (gpt2.render, "gpt2"),
     "minbpe": (minbpe.render, "minbpe.model"),
     "quickbpe": (partial(minbpe.render, project="quickbpe"), "quickbpe.model"),
-    "ycode": (ycode.render, "ycode.json"),
+    "ycode": (ycode.render_ycode, "ycode.json"),
 }
 
 _NAMES_IN_A_FOLDER = ("tokenizer.json", "vocab.json", "encoder.json", "bpe.json", "tekken.json")
@@ -69,8 +60,8 @@ def load(
     expression = None if pattern is None else patterns.resolve(pattern)
     specials = _checked(special_tokens)
     file = _find_file(Path(path))
-    data = reading.read_file(file)
-    with reading.naming(file):
+    data = shared.read_file(file)
+    with shared.naming(file):
         model = _parse(file, data, expression, specials)
         if normalizer is not None and model.normalizer not in ("none", normalizer):
             raise GutenbpeError(
@@ -96,19 +87,19 @@ def load_pair(
 
     expression = patterns.resolve("gpt2" if pattern is None else pattern)
     specials = _checked(special_tokens)
-    data = reading.read_file(vocab_path)
-    with reading.naming(vocab_path):
+    data = shared.read_file(vocab_path)
+    with shared.naming(vocab_path):
         if pickles.is_pickle(data):
             vocab = pickles.parse_vocab(data)
         else:
-            vocab = gpt2.parse_vocab(reading.parse_json(reading.decode(data)), specials)
-    data = reading.read_file(merges_path)
-    with reading.naming(merges_path):
+            vocab = gpt2.parse_vocab(shared.parse_json(shared.decode(data)), specials)
+    data = shared.read_file(merges_path)
+    with shared.naming(merges_path):
         if pickles.is_pickle(data):
             merges = pickles.parse_merges(data)
         else:
-            merges = alphabet.read_merges(reading.decode(data))
-    with reading.naming(f"{vocab_path} with {merges_path}"):
+            merges = alphabet.read_merges(shared.decode(data))
+    with shared.naming(f"{vocab_path} with {merges_path}"):
         model = gpt2.assemble(expression, vocab, merges, specials)
     if pattern is None and (whole := gpt2.tokenizer_beside(Path(vocab_path))):
         return model.having(pattern=whole.pattern, normalizer=whole.normalizer)
@@ -129,7 +120,7 @@ def save(
         export = render(model, Path(path))
         _check_nothing_hides(Path(path), list(export.files), format)
     except GutenbpeError as error:
-        raise GutenbpeError(f"cannot save as {format}: {reading.shorten(str(error))}") from None
+        raise GutenbpeError(f"cannot save as {format}: {shared.shorten(str(error))}") from None
     folders = [file for file in export.files if file.is_dir()]
     if os.fspath(path).endswith(os.sep) and Path(path) not in next(iter(export.files)).parents:
         folders.append(Path(path))
@@ -181,20 +172,20 @@ def _find_file(path: Path) -> Path:
 
 def _parse(file: Path, data: bytes, expression: str | None, specials: Specials) -> Model:
     if data.startswith(b"\x80"):
-        raise GutenbpeError(f"this looks like a pickle; {reading.PAIR_HINT}")
-    if reading.opening(data).startswith("{"):
+        raise GutenbpeError(f"this looks like a pickle; {shared.PAIR_HINT}")
+    if shared.opening(data).startswith("{"):
         model = _parse_json(file, tables.read_json(data), expression, specials)
-    elif (text := reading.decode(data)).lstrip().startswith(minbpe.PROJECTS):
+    elif (text := shared.decode(data)).lstrip().startswith(minbpe.PROJECTS):
         model = minbpe.parse(text)
     elif _RANK_LINE.match(text + "\n"):
         model = tiktoken.parse(text, expression)
     elif text.startswith("#version"):
-        raise GutenbpeError(f"this holds merges only; {reading.PAIR_HINT}")
+        raise GutenbpeError(f"this holds merges only; {shared.PAIR_HINT}")
     else:
         raise _unknown_format("it is empty" if not text.strip() else f"it starts {text[:30]!r}")
     if expression not in (None, model.pattern):
         raise GutenbpeError(
-            f"it has its own pattern, {reading.pattern_label(model.pattern)}, and another would "
+            f"it has its own pattern, {shared.pattern_label(model.pattern)}, and another would "
             "give other ids; leave the pattern out"
         )
     return model
@@ -207,9 +198,9 @@ def _parse_json(
     if isinstance(document.get("model"), dict):
         return huggingface.parse(document, file)
     if isinstance(document.get("config"), dict) and isinstance(document.get("vocab"), list):
-        return tekken.parse(document)
+        return tekken.parse_tekken(document)
     if document.get("type") == "ycode-bpe":
-        return ycode.parse(document)
+        return ycode.parse_ycode(document)
     if isinstance(document.get("type"), str):
         raise _unknown_format(f"its type is {document['type']!r}")
     if isinstance(document.get("merges"), list) or isinstance(document.get("pattern"), str):

@@ -1,23 +1,142 @@
-"""Training from a base: a tokenizer that exists, and is made larger or smaller."""
+"""Training from a base: a tokenizer that exists, and is extended or pruned."""
 
+import heapq
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain, islice
 from typing import Self
 
-from gutenbpe.bpe import naming
+from gutenbpe.bpe import editing, formats, patterns
 from gutenbpe.bpe.core import native
-from gutenbpe.bpe.formats.reading import pattern_label
-from gutenbpe.bpe.ids import check_special_texts
+from gutenbpe.bpe.formats.shared import is_text, pattern_label
 from gutenbpe.bpe.limits import EOT
-from gutenbpe.bpe.model import Model
-from gutenbpe.bpe.pretokenize import patterns
-from gutenbpe.bpe.pretokenize.splitter import Splitter
-from gutenbpe.bpe.train.base_file import load_base
-from gutenbpe.bpe.train.continuing import continued
+from gutenbpe.bpe.model import NO_TOKEN, Model, Pair, check_special_texts
+from gutenbpe.bpe.splitter import Splitter
+from gutenbpe.bpe.train.merging import continued, looked_up, merges_in_use, unmerged_tokens
 from gutenbpe.bpe.train.options import TrainOptions
-from gutenbpe.bpe.train.pruning import Pruner
-from gutenbpe.common.errors import GutenbpeError
+from gutenbpe.common.errors import GutenbpeError, warn
+from gutenbpe.common.files import StrPath
 from gutenbpe.common.rules import check_fields
+
+# Reads the tokenizer that the `base` option names.
+
+
+def load_base(path: StrPath, options: TrainOptions) -> Model:
+    """A file of ranks states no pattern and no normalizer, and so takes those of the options."""
+    try:
+        return formats.load(path)
+    except GutenbpeError:  # any other fault is raised again
+        base = formats.load(path, pattern=options.pattern, normalizer=options.normalizer)
+    if options.pattern == TrainOptions.pattern:
+        _check_default_fits(path, base)
+        warn(
+            f"the base {path} states no pattern, so text is cut by {options.pattern}; "
+            "set the pattern if its model was trained with another"
+        )
+    return base
+
+
+def _check_default_fits(path: StrPath, base: Model) -> None:
+    """A vocabulary has next to no tokens that the pattern it was trained with would cut in two."""
+    import regex
+
+    texts = [token.decode() for token in base.tokens.values() if is_text(token)]
+
+    def cut_by(name: str) -> int:
+        return list(map(regex.compile(patterns.BUILT_IN[name]).fullmatch, texts)).count(None)
+
+    cut = cut_by(TrainOptions.pattern)
+    for name in ("gpt2", "o200k") if cut else ():
+        if 10 * cut_by(name) < cut:
+            raise GutenbpeError(
+                f"the base {path} states no pattern, and the default, {TrainOptions.pattern}, "
+                f"would cut {cut:,} of its tokens in two; set the pattern that its model was "
+                f"trained with, which seems to be {name}"
+            )
+
+
+# Drops the tokens that a text needs least.
+
+
+class Pruner:
+    """A model's merge tree. Only a leaf may go, so each token that stays is made as it was."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        unmerged = unmerged_tokens(model)
+        self._merges = merges_in_use(model, unmerged)
+        self._whole = looked_up(model, unmerged)
+        # A token that is looked up whole keeps its pieces too. Were they to change, two of them
+        # might come to spell it, and tiktoken would join those where no merge does.
+        pieces = {i: unmerged[i] for i in self._whole.values()}
+        self._parts: dict[int, Sequence[int]] = {**self._merges, **pieces}
+        self._fixed = self._with_parts([*model.byte_ids, *model.names, *chain(*model.template)])
+
+    @property
+    def least_size(self) -> int:
+        """The bytes, the special and added tokens, and what the template needs."""
+        return len(self._fixed)
+
+    def pruned(self, counts: native.Counter, vocab_size: int) -> Model:
+        """`counts` has the text's chunks. `vocab_size` is at least `least_size`."""
+        ids = self._model.vocab.keys()
+        dropped = islice(self._in_order_of_dropping(counts), max(len(ids) - vocab_size, 0))
+        return _renumbered(self._model, self._merges, sorted(ids - set(dropped)))
+
+    def _with_parts(self, ids: list[int]) -> set[int]:
+        found = set()
+        while ids:
+            if (token_id := ids.pop()) not in found:
+                found.add(token_id)
+                ids += self._parts.get(token_id, ())
+        return found - {NO_TOKEN}
+
+    def _in_order_of_dropping(self, counts: native.Counter) -> Iterator[int]:
+        """First the tokens that no text can reach. Then always the leaf that saves the fewest ids.
+
+        Of equal leaves the highest id goes, since the model's own text had less use for it.
+        """
+        model, parts = self._model, self._parts
+        yield from sorted(model.tokens.keys() - parts.keys() - self._fixed, reverse=True)
+
+        uses = native.count_tokens(counts, model.table, self._whole)
+        holders = Counter(chain.from_iterable(parts.values()))
+
+        def leaf(token_id: int) -> tuple[int, int]:
+            return uses[token_id] * (len(parts[token_id]) - 1), -token_id
+
+        leaves = [leaf(i) for i in parts.keys() - holders.keys() - self._fixed]
+        heapq.heapify(leaves)
+        while leaves:
+            token_id = -heapq.heappop(leaves)[1]
+            yield token_id
+            for part in parts[token_id]:
+                uses[part] += uses[token_id]
+                holders[part] -= 1
+                if not holders[part] and part not in self._fixed:
+                    heapq.heappush(leaves, leaf(part))
+
+
+def _renumbered(model: Model, merges: Mapping[int, Pair], kept: Sequence[int]) -> Model:
+    """The ids close up in their order, so specials that come first keep theirs."""
+    new = {old: index for index, old in enumerate(kept)}
+    merges = {made: pair for made, pair in merges.items() if made in new}
+    others = model.tokens.keys() - merges.keys() - set(model.byte_ids)
+    return replace(
+        model,
+        merges=[(new[a], new[b]) for a, b in merges.values()],
+        merge_ids=[new[made] for made in merges],
+        byte_ids=[new.get(old, NO_TOKEN) for old in model.byte_ids],
+        extra_tokens={new[old]: model.tokens[old] for old in sorted(others) if old in new},
+        special_tokens={text: new[old] for text, old in model.special_tokens.items()},
+        added_tokens={text: new[old] for text, old in model.added_tokens.items()},
+        template=model.template.renumbered(new),
+    )
+
+
+# Training from a base: a tokenizer that exists, and is made larger or smaller.
 
 
 class SizeError(GutenbpeError):
@@ -88,7 +207,7 @@ def _with_options(base: Model, options: TrainOptions) -> Model:
         listed = []
     known = list(dict.fromkeys([*base.named_tokens, *listed]))
     spare = replace(options, special_tokens=known).all_specials()[len(known) :]
-    start = naming.with_specials(base, [*listed, *spare])
+    start = editing.with_specials(base, [*listed, *spare])
     for role, text in options.roles.items():
         if text not in start.named_tokens:
             raise GutenbpeError(

@@ -11,7 +11,7 @@ from itertools import count, islice
 from typing import Annotated
 
 from gutenbpe.bpe.limits import EOT, MAX_RESERVED_TOKENS, MAX_VOCAB_SIZE
-from gutenbpe.bpe.pretokenize.patterns import BUILT_IN, PREFIX_SPACE, resolve, widened
+from gutenbpe.bpe.patterns import BUILT_IN, PREFIX_SPACE, resolve, widened
 from gutenbpe.common.rules import (
     Listed,
     Rule,

@@ -5,17 +5,16 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from gutenbpe.bpe import patterns
 from gutenbpe.bpe.core import native
 from gutenbpe.bpe.model import Model
-from gutenbpe.bpe.pretokenize import patterns
-from gutenbpe.bpe.pretokenize.batches import Piece
-from gutenbpe.bpe.pretokenize.splitter import BATCH_BYTES, Batch, Splitter
-from gutenbpe.bpe.train.continuing import learn_on
-from gutenbpe.bpe.train.mix import Mix
+from gutenbpe.bpe.splitter import BATCH_BYTES, Batch, Piece, Splitter
+from gutenbpe.bpe.train.counting import Mix
+from gutenbpe.bpe.train.merging import learn_on
 from gutenbpe.bpe.train.options import TrainOptions, not_widened
 from gutenbpe.common.errors import GutenbpeError
-from gutenbpe.common.progress import progress
-from gutenbpe.parallel.ordered import ordered_map
+from gutenbpe.common.parallel import ordered_map
+from gutenbpe.common.terminal import progress
 
 if TYPE_CHECKING:  # plain training needs no numpy
     from numpy.typing import NDArray

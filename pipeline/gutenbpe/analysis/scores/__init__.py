@@ -1,1 +1,0 @@
-"""The figures that every tokenizer is scored by."""

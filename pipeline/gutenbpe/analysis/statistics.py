@@ -1,0 +1,57 @@
+"""Arithmetic and a bootstrap that give the same figures on every machine."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from decimal import Context, Decimal
+
+import numpy as np
+from numpy.typing import NDArray
+
+# Arithmetic that gives the same figures on every machine.
+#
+# `numpy.log2` and `math.log2` may differ in the last bit between processors and C libraries, and
+# that could flip a rounded figure in a hashed report. `decimal` works in software.
+
+_CONTEXT = Context(prec=30)
+_LN_2 = _CONTEXT.ln(Decimal(2))
+
+
+def log2(value: float) -> float:
+    return float(_CONTEXT.divide(_CONTEXT.ln(Decimal(value)), _LN_2))
+
+
+def ratio(amount: float, total: float) -> float:
+    """A quotient as the reports give it: to four decimals, and finite for a total of nothing."""
+    return round(amount / (total or 1), 4)
+
+
+# Whether two tokenizers' bits per byte differ by more than the choice of text would explain.
+
+RESAMPLES = 2000
+LEAST_BLOCKS = 10
+
+Blocks = Mapping[str, Sequence[int]]
+"""The `bits` and the `bytes` of each block of a text."""
+
+_SEED = b"gutenbpe"
+_TAIL = RESAMPLES // 40
+
+
+def paired_interval(ours: Blocks, theirs: Blocks) -> tuple[float, float] | None:
+    """The 95% interval of our bits per byte less theirs, or None for too short a text.
+
+    Each resample draws the same blocks for both. The draws come from a hash, which no release of
+    a library can change, and the sums are of integers. So every machine gives the same result.
+    """
+    count = len(ours["bits"])
+    if count < LEAST_BLOCKS:
+        return None
+    noise = hashlib.shake_128(_SEED).digest(4 * RESAMPLES * count)
+    draws = np.frombuffer(noise, "<u4").reshape(RESAMPLES, count) % count
+
+    def bits_per_byte(blocks: Blocks) -> NDArray[np.float64]:
+        bits, size = (np.array(blocks[key], np.int64)[draws].sum(1) for key in ("bits", "bytes"))
+        return np.asarray(bits / size)
+
+    differences = np.sort(bits_per_byte(ours) - bits_per_byte(theirs))
+    return float(differences[_TAIL]), float(differences[-1 - _TAIL])

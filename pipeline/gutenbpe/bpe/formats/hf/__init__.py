@@ -1,1 +1,0 @@
-"""The parts of Hugging Face's files, each read and written by one module."""

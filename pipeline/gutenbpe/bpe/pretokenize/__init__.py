@@ -1,1 +1,0 @@
-"""Cutting text into the chunks that no merge crosses."""

@@ -1,0 +1,200 @@
+"""`gutenbpe strip`, `sections` and `prepare`: the commands for a book's file."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gutenbpe.cli.outputs import FILE, check_outputs, json_out, prints_json
+from gutenbpe.common.errors import GutenbpeError, warn
+from gutenbpe.common.files import json_bytes, sha256_bytes, stable_read, write_bytes, write_json
+from gutenbpe.corpus.document import Position, SourceMap
+from gutenbpe.gutenberg.mirrors import Store
+from gutenbpe.gutenberg.replay import MAX_BOOK_BYTES
+from gutenbpe.gutenberg.sections.find import find_sections
+from gutenbpe.gutenberg.strip import recorded_name, strip_book, strip_if_marked, warn_of_guesses
+from gutenbpe.stages import strip
+from gutenbpe.workspace.guesses import read_guesses
+from gutenbpe.workspace.params import Book, Params, load_params
+from gutenbpe.workspace.paths import Workspace
+from gutenbpe.workspace.pins import all_books
+
+# `gutenbpe strip`: print a book's body.
+
+credits_option = click.option(
+    "--credits",
+    type=click.Choice(["drop", "keep"]),
+    default="drop",
+    show_default=True,
+    help="What to do with the credits, notes and closing line inside the markers.",
+)
+
+
+def _known_encoding(
+    context: click.Context, option: click.Parameter, name: str | None
+) -> str | None:
+    try:
+        return None if name is None else recorded_name(name)
+    except GutenbpeError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+encoding_option = click.option(
+    "--encoding",
+    metavar="NAME",
+    callback=_known_encoding,
+    help="Read the book in this encoding, such as windows-1250, rather than guess.",
+)
+
+
+@contextmanager
+def book_bytes(file: str) -> Iterator[bytes]:
+    """Yield a file's bytes, and name the file in any error about them.
+
+    One byte past the limit is enough to refuse a file, however large it is.
+    """
+    if file == "-":
+        raw = sys.stdin.buffer.read(MAX_BOOK_BYTES + 1)
+    else:
+        with stable_read(file) as stream:
+            raw = stream.read(MAX_BOOK_BYTES + 1)
+    try:
+        yield raw
+    except GutenbpeError as error:
+        raise GutenbpeError(f"{'standard input' if file == '-' else file}: {error}") from None
+
+
+@click.command("strip")
+@click.argument("file")
+@credits_option
+@encoding_option
+def strip_command(file: str, credits: str, encoding: str | None) -> None:
+    """Print a Project Gutenberg book without its header and licence.
+
+    The output is UTF-8 with LF line endings. FILE may be - for standard input.
+    """
+    with book_bytes(file) as raw:
+        book = strip_book(raw, credits=credits, encoding=encoding)
+    warn_of_guesses({} if encoding else {file: book.encoding})
+    click.echo(book.body.encode(), nl=False)
+
+
+# `gutenbpe sections`: list a book's chapters or stories.
+
+
+@click.command("sections")
+@click.argument("file")
+@click.option(
+    "--heading",
+    default="auto",
+    show_default=True,
+    metavar="EXPRESSION",
+    help="A regular expression for heading lines; its first group names the section.",
+)
+@credits_option
+@encoding_option
+def sections_command(file: str, heading: str, credits: str, encoding: str | None) -> None:
+    """Print a book's chapters or stories as a JSON list.
+
+    FILE is a Project Gutenberg download, or text that is clean already; - is standard input.
+    Each section has the name that params.yaml calls it by, its title, the line of FILE that its
+    heading is on, and its size in bytes.
+    """
+    with book_bytes(file) as raw:
+        book = strip_if_marked(raw, credits=credits, encoding=encoding)
+        if not book.body.strip():
+            raise GutenbpeError("there is no text in it")
+        sections = find_sections(book.body, heading)
+        if not sections:
+            raise GutenbpeError(
+                f"no line matches the heading expression {heading!r}; "
+                "it is tried on one line at a time, and without --heading they are found for you"
+            )
+    warn_of_guesses({} if encoding else {file: book.encoding})
+    source_map = SourceMap.of_kept(book.kept)
+    listing = [
+        {
+            "name": section.name,
+            "title": section.title,
+            "line": source_map.line_at(Position(section.heading_line)),
+            "bytes": len(book.body[section.start : section.end].encode()),
+        }
+        for section in sections
+    ]
+    click.echo(json_bytes(listing), nl=False)
+
+
+# The download and strip stages for a file that was downloaded by hand.
+
+
+def prepare(
+    ws: Workspace, params: Params, source: Path, out: Path | None = None, *, force: bool = False
+) -> dict[str, Any]:
+    """Write the body and its record, and return the record with the paths of both."""
+    with stable_read(source) as file:
+        raw = file.read(MAX_BOOK_BYTES + 1)  # enough for stripping to refuse
+    books, guesses = all_books(ws, params), read_guesses(ws)
+    try:
+        book = _identify(books, raw)
+        cleaned = strip.clean(book, raw, params.strip.credits, guesses.get(book.ebook))
+    except GutenbpeError as error:
+        raise GutenbpeError(f"{source}: {error}") from None
+    checks = (strip.source_mismatch(book, cleaned.record["source_sha256"]), cleaned.body_mismatch)
+    if mismatch := ", and ".join(filter(None, checks)):
+        problem = f"{source} is not ebook {book.ebook} as pinned: {mismatch}"
+        if not force:
+            raise GutenbpeError(f"{problem}; pass --force to use it all the same")
+        warn(problem)
+
+    if out:
+        corpus, record = out, record_beside(out)
+    else:
+        corpus, record = ws.clean(book.ebook), ws.record(book.ebook)
+        write_bytes(ws.raw(book.ebook), raw)
+        Store(ws.store_dir).put(raw)  # so that `dvc repro` needs no mirror for it either
+    write_bytes(corpus, cleaned.body)
+    write_json(record, cleaned.record)
+    return {"corpus": str(corpus), "record": str(record), **cleaned.record}
+
+
+def record_beside(body: Path) -> Path:
+    return body.with_suffix(".provenance.json")
+
+
+def _identify(books: Sequence[Book], raw: bytes) -> Book:
+    if len(books) == 1:
+        return books[0]
+    source_sha256 = sha256_bytes(raw)
+    if pinned := [book for book in books if book.source_sha256 == source_sha256]:
+        return pinned[0]
+    stripped = strip_book(raw)
+    body_sha256 = sha256_bytes(stripped.body.encode())
+    matches = [book for book in books if book.body_sha256 == body_sha256]
+    matches += [book for book in books if book.ebook == stripped.header.ebook]
+    if not matches:
+        raise GutenbpeError(
+            "it is none of the books in params.yaml, by its hashes or its ebook number; "
+            "`gutenbpe add N` pins a book"
+        )
+    return matches[0]
+
+
+# `gutenbpe prepare`: strip a book that was downloaded by hand.
+
+
+@click.command()
+@click.option("--source", type=FILE, required=True, help="A download of a book in params.yaml.")
+@click.option(
+    "--out", type=FILE, help="Write the body here, not under data/, its record beside it."
+)
+@click.option("--force", is_flag=True, help="Go on even if a hash differs from its pin.")
+@prints_json
+def prepare_command(source: Path, out: Path | None, force: bool) -> dict[str, Any]:
+    """Strip a book that you downloaded yourself, without DVC."""
+    ws = Workspace.find()
+    outputs = {"--out": [out], "the record beside --out": [out and record_beside(out)]}
+    check_outputs(outputs | json_out(), {"the download": [source]}, own=[Workspace.clean_dir])
+    return prepare(ws, load_params(ws), source, out, force=force)

@@ -1,1 +1,0 @@
-"""What init, add, prepare and train do."""

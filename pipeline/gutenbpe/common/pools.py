@@ -1,0 +1,208 @@
+"""What the ordered map hands to its workers, and the pool of processes that can run it."""
+
+import io
+import os
+import pickle
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any, NamedTuple, Self
+
+from gutenbpe.common.errors import GutenbpeError
+from gutenbpe.common.files import BLOCK_BYTES, StrPath
+
+# What every kind of pool shares. A task is a list of items that go to one worker together.
+
+_MOST_ITEMS = 1024
+
+Wait = Callable[[], list[Any]]
+"""Waits for a task, and gives its results or raises its error."""
+
+
+class Pool(NamedTuple):
+    submit: Callable[[list[Any]], Wait | None]
+    """Starts a task, or returns None to leave it to the calling thread."""
+    window: int
+    """How many tasks keep the workers busy."""
+
+
+@dataclass(frozen=True)
+class Job:
+    work: Callable[[Any], Any]
+    combine: Callable[[list[Any]], Any] | None
+
+    def __call__(self, task: list[Any]) -> list[Any]:
+        results = list(map(self.work, task))
+        return [self.combine(results)] if self.combine and len(results) > 1 else results
+
+
+def gather(
+    items: Iterable[Any], size: Callable[[Any], int] | None, enough: int
+) -> Iterator[list[Any]]:
+    """Tasks of at least `enough` bytes. Without a `size`, each item is a task."""
+    task, held = [], 0
+    for item in items:
+        task.append(item)
+        held += size(item) if size else enough
+        if held >= enough or len(task) >= _MOST_ITEMS:
+            yield task
+            task, held = [], 0
+    if task:
+        yield task
+
+
+def run_pickled(job: bytes, task: list[Any]) -> list[Any]:
+    return _unpickled(job)(task)
+
+
+@lru_cache(maxsize=1)  # a worker keeps the job's tables and caches from task to task
+def _unpickled(job: bytes) -> Job:
+    unpickled: Job = pickle.loads(job)
+    return unpickled
+
+
+# Parts of files that travel by name, so that the worker which needs the bytes reads them.
+
+
+class UnseenFileError(GutenbpeError):
+    """This process can't open the file, or finds another under its name."""
+
+
+@dataclass(frozen=True, slots=True)
+class FileSpan:
+    """Some bytes of a file as it was when the span was made. Iterating gives them in blocks.
+
+    Put it anywhere in an item of `ordered_map`. A worker that can't see the file is sent the bytes.
+    """
+
+    path: str
+    start: int
+    end: int
+    version: tuple[int, int]
+    """The file's size, and the time of its last change."""
+    data: bytes | None = None
+
+    @classmethod
+    def of(cls, path: StrPath) -> Self:
+        status = os.stat(path)
+        return cls(os.path.abspath(path), 0, status.st_size, _version(status))
+
+    def part(self, start: int, end: int) -> "FileSpan":
+        """The positions count from this span's start."""
+        data = self.data and self.data[start:end]
+        return FileSpan(self.path, self.start + start, self.start + end, self.version, data)
+
+    def __len__(self) -> int:
+        return self.end - self.start
+
+    def __iter__(self) -> Iterator[bytes]:
+        for start in range(0, len(self), BLOCK_BYTES):
+            yield self.part(start, min(start + BLOCK_BYTES, len(self))).read()
+
+    def read(self) -> bytes:
+        if self.data is not None:
+            return self.data
+        try:
+            with open(self.path, "rb") as file:
+                file.seek(self.start)
+                data = file.read(len(self))
+                version = _version(os.fstat(file.fileno()))
+        except OSError as error:
+            raise UnseenFileError(f"{self.path}: {error.strerror}") from None
+        if version != self.version:
+            raise UnseenFileError(
+                f"{self.path} changed while it was being read; run again once nothing is writing "
+                "to it"
+            )
+        return data
+
+
+def pickled_with_bytes(value: object) -> bytes:
+    """For a worker that can't see the files: each span within `value` carries its bytes."""
+    _PicklerWithBytes(stream := io.BytesIO()).dump(value)
+    return stream.getvalue()
+
+
+class _PicklerWithBytes(pickle.Pickler):
+    def reducer_override(self, value: object) -> Any:
+        if isinstance(value, FileSpan):
+            return replace(value, data=value.read()).__reduce_ex__(pickle.DEFAULT_PROTOCOL)
+        return NotImplemented
+
+
+def _version(status: os.stat_result) -> tuple[int, int]:
+    return status.st_size, status.st_mtime_ns
+
+
+# A pool of processes, for work that holds the GIL.
+#
+# It is loky's, because multiprocessing would either fork a program that has threads or import the
+# user's main script again.
+
+# A worker has one core, so it starts no pool of its own. Nor does it import from the user's folder.
+_ENVIRONMENT = {
+    "GUTENBPE_THREADS": "1",
+    "GUTENBPE_ENGINE": "local",
+    "OPENBLAS_NUM_THREADS": "1",
+    "PYTHONSAFEPATH": "1",
+}
+
+
+@contextmanager
+def pool(job: Job, count: int) -> Iterator[Pool]:
+    executor = _executor(count) if count > 1 else None
+    if executor is None:
+        yield Pool(lambda task: None, 0)
+        return
+    from loky import BrokenProcessPool
+
+    try:
+        with ThreadPoolExecutor(1) as starter:
+            starter.submit(_start_workers, executor).result()
+        pickled = pickle.dumps(job)
+        yield Pool(lambda task: executor.submit(run_pickled, pickled, task).result, 2 * count)
+    except BrokenProcessPool as error:
+        raise GutenbpeError(
+            "a worker process died, perhaps for lack of memory; try with GUTENBPE_THREADS=1"
+        ) from error
+    finally:
+        executor.shutdown(kill_workers=True)
+
+
+def _executor(count: int) -> Any:
+    """None where there can be no pool: in a daemonic process, at exit, or without semaphores."""
+    from multiprocessing import current_process
+
+    if current_process().daemon or not threading.main_thread().is_alive():
+        return None
+    from loky import ProcessPoolExecutor
+
+    with suppress(OSError, NotImplementedError):
+        return ProcessPoolExecutor(
+            count, initializer=_end_with, initargs=(os.getpid(),), env=_ENVIRONMENT
+        )
+
+
+def _start_workers(executor: Any) -> None:
+    """Run on a thread of its own, so that Ctrl-C reaches neither the start nor the workers."""
+    from multiprocessing import resource_tracker
+
+    resource_tracker.ensure_running()  # or loky would, and that unblocks the signal
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    executor.submit(int)
+
+
+def _end_with(parent: int) -> None:
+    """Keep a worker from outliving a parent that is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

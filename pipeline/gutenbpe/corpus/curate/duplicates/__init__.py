@@ -1,1 +1,0 @@
-"""`curate.duplicates: drop`. Start at drop.py; docs/curation.md states the rules."""

@@ -1,0 +1,1 @@
+"""The one reader of users' text, for the stages, the commands and `train_files`."""

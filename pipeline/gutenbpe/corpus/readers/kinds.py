@@ -1,0 +1,199 @@
+"""Which format each file is read as, and which files of a folder are not its text."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from posixpath import splitext
+
+from gutenbpe.common.errors import GutenbpeError, warn
+from gutenbpe.corpus.readers import folders
+from gutenbpe.corpus.readers.csv import HEADER_LINES, find_header
+from gutenbpe.corpus.readers.folders import counted
+from gutenbpe.corpus.readers.options import ReadOptions
+from gutenbpe.corpus.readers.records import first_line, first_record, keys_to
+from gutenbpe.corpus.readers.text import SNIFF_BYTES, open_text
+
+Kinds = dict[str, str]
+"""The format of each file that is to be read, by its name."""
+
+COMPRESSED_SUFFIXES = (".gz", ".gzip", ".bz2", ".xz", ".zst", ".zstd")
+RECORD_SUFFIXES = {
+    **dict.fromkeys((".jsonl", ".ndjson", ".jl", ".jsonlines"), "jsonl"),
+    **dict.fromkeys((".parquet", ".pq"), "parquet"),
+    **dict.fromkeys((".arrow", ".arrows", ".feather"), "arrow"),
+    **dict.fromkeys((".csv", ".tsv"), "csv"),
+    ".json": "json",
+}
+_MAY_BE_TEXT = ("csv", "json")
+_CODE = re.compile(
+    r"\.(py|pyi|ipynb|[ch]|[ch]pp|cc|cxx|cu|cs|java|kt|scala|go|rs|[jt]sx?|mjs|vue|rb|php|pl|lua"
+    r"|swift|dart|r|jl|m|hs|ml|exs?|erl|clj|lisp|zig|f90|sql|sh|ps1)$"
+)
+_MARKS_A_DATA_SET = re.compile(r"(^|/)dataset_(infos?|dict)\.json$")
+_METADATA = re.compile(
+    r"(^|/)((readme([-_.]\w\w)?|licen[cs]e|copying|citation|changelog|datasheet|dataset_?card)"
+    r"(\.(md|txt|rst|cff|bib))?"
+    r"|dataset_(infos?|dict)\.json|state\.json|cache-\w+\.arrow"  # save_to_disk, and map's cache
+    r"|_success|_(common_)?metadata|(md5|sha\d+)sums(\.txt)?|[^/]*\.(crc|md5|sha256)"
+    r"|\.[^/]*|\.[^/]+/.*|__macosx/.*)$"
+)
+
+
+def unpacked_name(name: str) -> str:
+    stem, suffix = splitext(name)
+    return stem if suffix.lower() in COMPRESSED_SUFFIXES else name
+
+
+def suffix_of(name: str) -> str:
+    return splitext(unpacked_name(name))[1].lower()
+
+
+def kind_of_file(file: Path, options: ReadOptions) -> str:
+    """The format of a file that was named itself."""
+    if options.kind != "auto":
+        return options.kind
+    if (kind := _by_suffix(file)) == "text" and (kind := _by_start(file, options.field)) != "text":
+        _say_records([str(file)], kind)
+    return kind
+
+
+def kinds_in_folder(
+    folder: Path, names: Sequence[str], options: ReadOptions
+) -> tuple[Kinds, dict[str, str]]:
+    """The files to read, and the split of each that a data set holds out.
+
+    `names` lead from the folder. Those that are left out are named in a warning.
+    """
+    is_marked = any(map(_MARKS_A_DATA_SET.search, names)) or _has_card(folder, names)
+    if options.kind == "text":
+        kinds = dict.fromkeys(names, "text")
+    else:
+        data = [n for n in folders.current_files(folder, names) if not _METADATA.search(n.lower())]
+        if options.kind == "auto":
+            kinds = _by_contents(folder, names, data, options.field, is_marked)
+        else:
+            kinds = dict.fromkeys(_of_kind(data, options.kind), options.kind)
+    if skipped := [name for name in names if name not in kinds]:
+        warn(
+            f"skipped {counted(skipped)} in {folder}, as not being the data set's text; "
+            "kind: text reads every file"
+        )
+    for name in kinds:
+        if name != (plain := unpacked_name(name)) and plain in kinds:
+            raise GutenbpeError(
+                f"{folder} holds both {plain} and {name}, so their text would count twice; "
+                "remove one, or name it in .dvcignore"
+            )
+    records = [name for name in kinds if kinds[name] != "text"]
+    if any(_CODE.search(name.lower()) for name in kinds.keys() - records):
+        return kinds, folders.held_out(records, trusted=[])  # a program's tests are no split
+    return kinds, folders.held_out([*kinds], trusted=kinds if is_marked else records)
+
+
+def _of_kind(data: list[str], kind: str) -> list[str]:
+    """The files with that kind's suffix or with none or, failing those, all."""
+    suffixes = {"", f".{kind}", *(s for s, of in RECORD_SUFFIXES.items() if of == kind)}
+    return [name for name in data if suffix_of(name) in suffixes] or data
+
+
+def _by_contents(
+    folder: Path, names: Sequence[str], data: list[str], field: str, is_marked: bool
+) -> Kinds:
+    kinds = {name: _by_suffix(folder / name) for name in data}
+    code = [name for name in data if kinds[name] == "text" and _CODE.search(name.lower())]
+    plain = sorted({name for name in data if kinds[name] == "text"}.difference(code))
+    if lines := [name for name in plain if _by_start(folder / name, field) == "jsonl"]:
+        _say_records(lines, "jsonl")
+        kinds |= dict.fromkeys(lines, "jsonl")
+    texts = [name for name in data if kinds[name] == "text"]
+    unsure = [name for name in data if kinds[name] in _MAY_BE_TEXT]
+    shapes = {name: _shape(folder / name, kinds[name], field) for name in unsure}
+    lacking = [name for name in unsure if shapes[name] in ("rows", "other")]
+    has_records = len(data) > len(texts) + len(lacking)
+    # A data set may come with its scripts, and a program with a small data set for its tests.
+    if code and is_marked and has_records and any("/" in name for name in code):
+        is_marked = 2 * _bytes(folder, code) < _bytes(folder, data)
+    if code and not (is_marked and has_records):
+        # Tables are a program's fixtures and settings, unless they are most of the folder.
+        tables = [name for name in unsure if shapes[name] == "records"]
+        if tables and _bytes(folder, tables) < _bytes(folder, texts):
+            warn(
+                f"{folder} holds source code, so {counted(tables)} in it stay plain text; to "
+                "read only records, set its kind to csv or json"
+            )
+            lacking += tables
+        kinds |= dict.fromkeys(lacking, "text")
+        # Source files may start with _, as in __init__.py beside a Parquet fixture.
+        rest = (n for n in names if n in kinds or suffix_of(n) not in (".parquet", ".arrow"))
+        return {name: kinds.get(name, "text") for name in rest}
+    if has_records:  # A table that lacks the field is left to be an error.
+        about = (n for n in lacking if shapes[n] == "other" or "metadata." in n.lower())
+        skipped = {*code, *about}
+        return {name: kind for name, kind in kinds.items() if name not in skipped}
+    if lacking and not texts:
+        return kinds
+    if is_marked or (texts and all(suffix_of(name) in (".txt", "") for name in texts)):
+        return dict.fromkeys(texts, "text")  # a data set of text files; its tables describe them
+    if lacking:
+        warn(f"read {counted(lacking)} in {folder} as plain text, for lack of the field {field!r}")
+    return dict.fromkeys(names, "text")
+
+
+def _by_suffix(file: Path) -> str:
+    suffix = suffix_of(file.name)
+    if suffix == ".jl" and file.is_file() and not _start(file).lstrip().startswith(b"{"):
+        return "text"  # Julia's source files have this suffix too
+    return RECORD_SUFFIXES.get(suffix, "text")
+
+
+def _by_start(file: Path, field: str) -> str:
+    """For a file whose name shows no format, such as part-00000 or a spreadsheet's export.txt."""
+    if not file.is_file():  # a pipe can be read only once
+        return "text"
+    start = _start(file).lstrip()
+    if start.startswith(b"{") and keys_to(field, first_line(start)):
+        return "jsonl" if start.partition(b"\n")[2].lstrip()[:1] in b"{" else "text"
+    top = start[:SNIFF_BYTES].decode(errors="ignore").splitlines()[:2]
+    header = find_header(top[:1], field)
+    is_table = header and header.names[1:] and all(map(str.isidentifier, header.names))
+    return "csv" if header and is_table and header.delimiter in "".join(top[1:]) else "text"
+
+
+def _say_records(names: list[str], kind: str) -> None:
+    warn(
+        f"read {counted(names)} as records, going by the first line; set `kind: {kind}` "
+        f"(--kind {kind}) to confirm that, or `kind: text` to read every byte"
+    )
+
+
+def _bytes(folder: Path, names: list[str]) -> int:
+    return sum((folder / name).stat().st_size for name in names)
+
+
+def _has_card(folder: Path, names: Sequence[str]) -> bool:
+    """On the Hugging Face Hub, a data set's README opens with YAML."""
+    return "README.md" in names and _start(folder / "README.md").startswith(b"---")
+
+
+def _shape(file: Path, kind: str, field: str) -> str:
+    """`records` or JSON `lines` with the field, `rows` without it, or some `other` JSON."""
+    start = _start(file)
+    if kind == "csv":
+        lines = [line.decode() for line in start.splitlines(keepends=True)[:HEADER_LINES]]
+        return "records" if find_header(lines, field) else "rows"
+    if keys_to(field, line := first_line(start)):
+        return "lines"
+    first = first_record(file, field)
+    if keys_to(field, first):
+        return "records"
+    is_lines = isinstance(line, dict) and b"\n" in start.strip()
+    is_broken = first is None and start.strip()
+    return "rows" if is_lines or is_broken or start.lstrip().startswith(b"[") else "other"
+
+
+def _start(file: Path) -> bytes:
+    """The first block as UTF-8. A file that has none will say why when it is read."""
+    try:
+        return next(open_text(file), b"")
+    except GutenbpeError:
+        return b"\0"

@@ -1,0 +1,239 @@
+"""Reads files and folders as a stream of texts, and refuses to misread, drop or double any."""
+
+import codecs
+import os
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from gutenbpe.common.errors import GutenbpeError, InvalidTextError, warn
+from gutenbpe.common.files import StrPath
+from gutenbpe.common.rules import check_fields
+from gutenbpe.corpus.readers import text as textfiles
+from gutenbpe.corpus.readers.csv import table_records
+from gutenbpe.corpus.readers.folders import counted, refuse_versioned_tables, text_files
+from gutenbpe.corpus.readers.kinds import RECORD_SUFFIXES, kind_of_file, kinds_in_folder, suffix_of
+from gutenbpe.corpus.readers.options import ReadOptions
+from gutenbpe.corpus.readers.records import (
+    Absent,
+    Records,
+    column_records,
+    first_line,
+    line_records,
+    value_records,
+)
+
+RECORDS_COMPARED = 3
+
+
+class UserText(NamedTuple):
+    """A text file, or a record that is not empty."""
+
+    source: str
+    blocks: Iterable[bytes]
+    row: int | None = None
+    """Of a record: its line or, in a format without lines, its number."""
+    split: str | None = None
+    """`val` or `test`, where a data set holds its file out."""
+
+
+class UserFile(NamedTuple):
+    name: str
+    path: Path
+    kind: str
+    input: str
+    """The file or folder that was named."""
+    split: str | None = None
+
+
+class Reader:
+    """The text of some files and folders. It settles each file's format before it reads any."""
+
+    def __init__(
+        self, inputs: Iterable[tuple[str, Sequence[str]]], options: ReadOptions, root: Path = Path()
+    ) -> None:
+        """Each input is a path and the files that it stands for. All of them lead from `root`."""
+        check_fields(options)
+        self.options = options = replace(options, field=str(options.field))
+        self.files: list[UserFile] = []
+        self._inputs: list[str] = []
+        self._notes: dict[str, list[str]] = defaultdict(list)
+        self._openings: dict[tuple[bytes, ...], UserFile] = {}
+        self._has_text = False
+        for path, names in inputs:
+            self._inputs.append(path)
+            self.files += _choose(root, path, names, options)
+        refuse_versioned_tables(file.path for file in self.files if file.kind == "parquet")
+        if options.field != ReadOptions.field and not self.has_records:
+            raise GutenbpeError(
+                f"nothing uses the field {options.field!r}, as {self._name} is read as plain "
+                "text; leave the field out or, if these are records, give their kind, as jsonl"
+            )
+
+    @classmethod
+    def of_paths(
+        cls,
+        paths: Iterable[StrPath],
+        options: ReadOptions,
+        files_at: Callable[[Path], list[Path]] = text_files,
+    ) -> Self:
+        listed = [(Path(path).as_posix(), files_at(Path(path))) for path in paths]
+        reader = cls([(path, [*map(Path.as_posix, files)]) for path, files in listed], options)
+        refuse_overlap([reader])
+        return reader
+
+    def leave_held_out(self) -> None:
+        """Read no file that a data set holds out for validation or test, and say which they are."""
+        if held_out := [file.name for file in self.files if file.split]:
+            self.files = [file for file in self.files if not file.split]
+            note = "left out {} of a validation or test split; to train on one, name it itself"
+            self._notes[note] = held_out
+
+    @property
+    def has_records(self) -> bool:
+        return any(file.kind != "text" for file in self.files)
+
+    @property
+    def _name(self) -> str:
+        return self._inputs[0] if len(self._inputs) == 1 else counted(self._inputs, "input")
+
+    def texts(self, *, checked: bool = True, verbatim: bool = False) -> Iterator[UserText]:
+        """Each text as UTF-8. Its blocks must be taken before the next text is.
+
+        Unless `checked`, a UTF-8 text file's blocks come as they are, for a caller that checks
+        them itself. With `verbatim`, such a file also keeps a byte-order mark, and may be empty.
+        """
+        for file in self.files:
+            try:
+                if file.kind == "text":
+                    blocks = self._text_blocks(file, checked, verbatim)
+                    yield UserText(file.name, blocks, None, file.split)
+                else:
+                    yield from self._record_texts(file)
+            except textfiles.NotTextError as error:
+                # A folder may hold pictures and the like, but a part that is unreadable is a loss.
+                is_part = file.kind != "text" and suffix_of(file.name) in RECORD_SUFFIXES
+                if file.name == file.input or is_part:
+                    raise
+                self._notes[f"skipped {{}}: {error.what}"].append(file.name)
+        notes = [note.format(counted(names)) for note, names in self._notes.items()]
+        if not self._has_text:
+            raise GutenbpeError("; ".join([f"{self._name} holds no text", *notes]))
+        for note in notes:
+            warn(note)
+
+    @contextmanager
+    def naming_invalid_text(self) -> Iterator[None]:
+        """If the block meets invalid UTF-8 in unchecked texts, find its file and line."""
+        try:
+            yield
+        except InvalidTextError:
+            for file in self.files:
+                if file.kind == "text" and file.path.is_file():
+                    with suppress(textfiles.NotTextError):
+                        deque(self._text_blocks(file, checked=True, verbatim=False), maxlen=0)
+            raise
+
+    def _text_blocks(self, file: UserFile, checked: bool, verbatim: bool) -> Iterable[bytes]:
+        start, blocks = textfiles.open_bytes(file.path)
+        is_forced = self.options.kind == "text"
+        if not is_forced:
+            textfiles.refuse_pointer(file.path, start)
+        if not (is_forced and file.name == file.input):
+            textfiles.refuse_binary(file.path, start)
+        marks = textfiles.WIDE_MARKS + (() if verbatim else (codecs.BOM_UTF8,))
+        if checked or start.startswith(marks):
+            blocks = textfiles.as_utf8(file.path, start, blocks)
+        head = list(islice(blocks, 2))  # a short file is then read whole, and closed
+        self._has_text |= verbatim or any(block.strip() for block in head)
+        is_object = start.startswith(b"{") and suffix_of(file.name) != ".json"
+        if not is_forced and is_object and first_line(start):
+            note = (
+                "read {} as plain text, though it looks like jsonl; set `kind: jsonl` (--kind "
+                "jsonl) and the field to read its records, or `kind: text`"
+            )
+            self._notes[note].append(file.name)
+        return head if len(head) < 2 else chain(head, blocks)
+
+    def _record_texts(self, file: UserFile) -> Iterator[UserText]:
+        unit, records = self._records(file)
+        opening: list[bytes] = []
+        skipped, first_skipped = 0, ""
+        for row, text in records:
+            if isinstance(text, Absent):
+                place = f"{file.path}, {unit} {row}: {text.why}"
+                if self.options.missing == "refuse":
+                    raise GutenbpeError(f"{place}. `missing: skip` passes over such records")
+                skipped, first_skipped = skipped + 1, first_skipped or place
+            elif text:
+                self._has_text = self._has_text or not text.isspace()
+                if len(opening) < RECORDS_COMPARED:
+                    opening.append(text[: textfiles.SNIFF_BYTES])
+                yield UserText(file.name, [text], row, file.split)
+        if skipped:
+            warn(f"skipped {skipped:,} record{'s' * (skipped > 1)}, first at {first_skipped}")
+        if opening:
+            self._refuse_other_format(file, tuple(opening))
+
+    def _records(self, file: UserFile) -> tuple[str, Records]:
+        """What the file's records are counted in, and the records."""
+        path, kind, field = file.path, file.kind, self.options.field
+        if kind in ("parquet", "arrow"):
+            return "row", column_records(path, kind, field)
+        if kind in ("csv", "tsv"):
+            return "line", table_records(path, field, self.options.kind)
+        rest = textfiles.open_text(path)
+        start = next(rest, b"")
+        blocks = chain([start], rest)
+        # Data sets often name JSON Lines .json.
+        if kind == "jsonl" or (b"\n" in start.strip() and isinstance(first_line(start), dict)):
+            return "line", line_records(path, blocks, field)
+        return "record", value_records(path, blocks, field)
+
+    def _refuse_other_format(self, file: UserFile, opening: tuple[bytes, ...]) -> None:
+        """A download often holds the same data once for each format."""
+        other = self._openings.setdefault((file.input.encode(errors="replace"), *opening), file)
+        if suffix_of(other.name) != suffix_of(file.name):
+            raise GutenbpeError(
+                f"{other.name} and {file.name} begin with the same records, so they seem to be "
+                f"the same data in two formats; name only one, or set the kind, as {file.kind}"
+            )
+
+
+def refuse_overlap(readers: Iterable[Reader]) -> None:
+    """Two inputs may share a file only to take different fields of its records."""
+    owners: dict[tuple[str, str | None], UserFile] = {}
+    for reader in readers:
+        for file in reader.files:
+            key = os.path.realpath(file.path), None if file.kind == "text" else reader.options.field
+            first = owners.setdefault(key, file)
+            if first is not file and file.path.stat().st_size:
+                raise GutenbpeError(
+                    f"{first.input} and {file.input} overlap: both stand for {file.name}, whose "
+                    "text would count twice; name each file only once"
+                )
+
+
+def _choose(root: Path, path: str, names: Sequence[str], options: ReadOptions) -> list[UserFile]:
+    top, path = root / path, Path(path).as_posix()
+    if not top.is_dir():
+        return [UserFile(path, top, kind_of_file(top, options), path) for _ in names]
+    prefix = "" if path == "." else f"{path.rstrip('/')}/"
+    inside = _without_second_names(top, [name.removeprefix(prefix) for name in names])
+    kinds, splits = kinds_in_folder(top, inside, options)
+    return [UserFile(prefix + n, top / n, kind, path, splits.get(n)) for n, kind in kinds.items()]
+
+
+def _without_second_names(folder: Path, names: list[str]) -> list[str]:
+    """Leaves out each link to a file that another of the names already stands for."""
+    links = [name for name in names if (folder / name).is_symlink()]
+    real = folder.resolve()
+    first = {real / name: name for name in set(names).difference(links)} if links else {}
+    again = {link for link in links if first.setdefault((folder / link).resolve(), link) != link}
+    if again:
+        warn(f"skipped {counted(sorted(again), 'link')} in {folder}, whose files are read already")
+    return [name for name in names if name not in again]

@@ -1,1 +1,0 @@
-"""A short original book that ships with gutenbpe, for a run with no network."""

@@ -1,1 +1,0 @@
-"""Dealing documents out to train, val and test, and storing them."""

@@ -1,0 +1,275 @@
+"""Compares two tokenizers: why they differ, how, and whether a trained model still fits."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from enum import StrEnum
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+from gutenbpe.audit.trace import spell
+from gutenbpe.bpe import differences
+from gutenbpe.bpe.model import Model
+from gutenbpe.common.errors import GutenbpeError, warn
+from gutenbpe.corpus.readers.options import ReadOptions
+from gutenbpe.diff import scores as held_out
+from gutenbpe.diff.cause import Cause, ValueChange, as_built, cause
+from gutenbpe.diff.scores import Scores, scores
+from gutenbpe.diff.sides import Side, current_workspace, open_side
+from gutenbpe.provenance.shipped import as_shipped, has_placeholders, with_placeholders
+from gutenbpe.workspace.paths import Workspace
+
+# How two tokenizers differ, and whether a model trained with the first can use the second.
+
+
+class Fit(StrEnum):
+    """docs/diff.md says what each means."""
+
+    SAME = "same"
+    SAME_IDS = "same_ids"
+    FEWER_IDS = "fewer_ids"
+    MORE_IDS = "more_ids"
+    OTHER_IDS = "other_ids"
+
+
+@dataclass(frozen=True)
+class FirstMerge:
+    """A side is None where it has no merge of that rank."""
+
+    rank: int
+    a: list[str] | None
+    b: list[str] | None
+
+
+@dataclass(frozen=True)
+class Ids:
+    """What became of A's ids, and how many of B's are new."""
+
+    a: int
+    b: int
+    kept: int
+    """They stand for the same token in B."""
+    reused: int
+    """They stand for another token in B."""
+    removed: int
+    new: int
+
+
+@dataclass(frozen=True)
+class Effect:
+    fit: Fit
+    first_merge: FirstMerge | None
+    gained: list[str]
+    """In the order of their ids, so the most frequent come first."""
+    lost: list[str]
+    ids: Ids
+    special_ids: list[ValueChange]
+    """The special and added tokens that both have, under other ids."""
+    settings: list[ValueChange]
+
+
+class _Meaning(NamedTuple):
+    """A special token doesn't mean what an ordinary one of the same spelling does."""
+
+    token: bytes
+    is_named: bool
+
+
+def effect(a: Model, b: Model) -> Effect:
+    old, new = _meanings(a), _meanings(b)
+    shared = old.keys() & new.keys()
+    kept = sum(old[token_id] == new[token_id] for token_id in shared)
+    counts = len(shared) - kept, len(old) - len(shared), len(new) - len(shared)
+    ids = Ids(len(old), len(new), kept, *counts)
+    first_merge = None
+    if merge := differences.first_merge(a, b):
+        pairs = (list(map(spell, pair)) if pair else None for pair in (merge.old, merge.new))
+        first_merge = FirstMerge(merge.rank, *pairs)
+    settings = [ValueChange(*setting) for setting in differences.settings(a, b)]
+    moved = [
+        ValueChange(text, token_id, b.named_tokens[text])
+        for text, token_id in a.named_tokens.items()
+        if b.named_tokens.get(text, token_id) != token_id
+    ]
+    # An export has a chat template where data/bpe.json has none, and is still that tokenizer.
+    telling = [s for s in settings if s.name != "chat_template" or None not in (s.a, s.b)]
+    fit = _fit(ids, encodes_alike=not (first_merge or telling))
+    return Effect(fit, first_merge, _only_in(new, old), _only_in(old, new), ids, moved, settings)
+
+
+def _meanings(model: Model) -> dict[int, _Meaning]:
+    return {i: _Meaning(token, i in model.names) for i, token in model.vocab.items()}
+
+
+def _only_in(ours: dict[int, _Meaning], theirs: dict[int, _Meaning]) -> list[str]:
+    known = set(theirs.values())
+    return [spell(meaning.token) for meaning in ours.values() if meaning not in known]
+
+
+def _fit(ids: Ids, *, encodes_alike: bool) -> Fit:
+    if ids.reused:
+        return Fit.OTHER_IDS
+    if ids.new:
+        return Fit.MORE_IDS
+    if ids.removed:
+        return Fit.FEWER_IDS
+    return Fit.SAME if encodes_alike else Fit.SAME_IDS
+
+
+# Puts the cause, the effect and the scores together, and notes what each had to do without.
+
+JSON_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Named:
+    """A side, as the result names it."""
+
+    name: str
+    kind: str
+    commit: str | None
+    sha256: str | None
+    vocab_size: int | None
+    unbuilt: Cause | None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A part is None where it could not be worked out, and a note then says why."""
+
+    a: Named
+    b: Named
+    cause: Cause | None
+    effect: Effect | None
+    scores: Scores | None
+    notes: list[str]
+    quotes_tokens: bool = True
+    """Whether its wording may show them."""
+
+    def as_json(self) -> dict[str, Any]:
+        parts = {key: value for key, value in asdict(self).items() if key != "quotes_tokens"}
+        return {"version": JSON_VERSION, **parts}
+
+
+def compare(
+    a_name: str,
+    b_name: str | None,
+    texts: Sequence[Path],
+    reading: ReadOptions,
+    *,
+    fetch: bool,
+    public: bool = False,
+) -> Comparison:
+    """`texts` are scored in place of the val splits. With `fetch`, DVC's remote is asked too.
+
+    A `public` comparison holds no more than git does: no name from inside a folder, and no token
+    that may have been learned from the user's own text.
+    """
+    with TemporaryDirectory(prefix="gutenbpe-") as scratch:
+        a = open_side("A", a_name, Path(scratch, "a"), fetch=fetch)
+        b = open_side("B", b_name, Path(scratch, "b"), fetch=fetch)
+        _share(a, b)
+        _share(b, a)
+        notes = [*a.notes, *b.notes]
+        why = _cause(a, b, public)
+        what = figures = None
+        if a.model and b.model:
+            what = effect(a.model, b.model)
+            figures = _scores(a, b, texts, reading, notes)
+        if why is not None and not why and what and what.fit is not Fit.SAME:
+            notes.append("No record explains the difference. Check each with `gutenbpe audit`.")
+        if not what and a.sha256 and a.sha256 == b.sha256:
+            notes.append("A and B record the same tokenizer.")
+        notes += (_how_to_get(side, fetched=fetch) for side in (a, b) if not side.model)
+        quotes_tokens = not public or (_is_of_books_alone(a) and _is_of_books_alone(b))
+        return Comparison(_named(a), _named(b), why, what, figures, notes, quotes_tokens)
+
+
+def _cause(a: Side, b: Side, public: bool) -> Cause | None:
+    if not (a.recipe and b.recipe):
+        return None
+    recipes = [a.recipe, b.recipe]
+    if a.provenance and b.provenance and any(map(has_placeholders, (a.provenance, b.provenance))):
+        parts = (with_placeholders(as_shipped(each, {})) for each in (a.provenance, b.provenance))
+        recipes = [as_built(part, None) for part in parts]
+    return cause(*(recipe.with_whole_folders() if public else recipe for recipe in recipes))
+
+
+def _is_of_books_alone(side: Side) -> bool:
+    params = side.recipe.params if side.recipe and side.provenance else None
+    return params is not None and not params["files"] and "train.base" not in params["train"]
+
+
+def _share(side: Side, other: Side) -> None:
+    """What one side lacks, the other or the current workspace may have the very bytes of."""
+    if not side.model and side.sha256 and side.sha256 == other.sha256:
+        side.model = other.model
+    if not side.splits:
+        places = (other.splits, current_workspace())
+        side.splits = next((ws for ws in places if ws and side.was_trained_on(ws)), None)
+
+
+def _named(side: Side) -> Named:
+    size = side.model.vocab_size if side.model else None
+    return Named(side.name, side.kind, side.commit, side.sha256, size, side.unbuilt)
+
+
+def _scores(
+    a: Side, b: Side, texts: Sequence[Path], reading: ReadOptions, notes: list[str]
+) -> Scores | None:
+    assert a.model and b.model
+    training = held_out.distinct([side.splits for side in (b, a) if side.splits], "train")
+    if texts:
+        unseen = held_out.of_files(texts, reading, training)
+    elif workspaces := [side.splits for side in (b, a) if side.splits] or _built_here():
+        unseen = held_out.of_splits(workspaces, training, (a, b))
+    else:
+        notes.append(
+            "There is no held-out text to score on. `--input FILE` gives some, and `dvc pull` or "
+            "`--fetch` brings a build's own."
+        )
+        return None
+    notes += filter(None, (_doubt(side, by_record=not texts) for side in (a, b)))
+    if not unseen.pieces:
+        notes.append("A or B was trained on all of the text on offer. `--input FILE` gives more.")
+        return None
+    try:
+        return scores(a.model, b.model, unseen, training)
+    except GutenbpeError as error:  # a published tokenizer may have no token for some byte
+        warn(str(error))
+        notes.append("The text could not be scored. `--input FILE` gives other text.")
+        return None
+
+
+def _built_here() -> list[Workspace]:
+    here = current_workspace()
+    return [here] if here and here.split_index("val").is_file() else []
+
+
+def _doubt(side: Side, *, by_record: bool) -> str | None:
+    """Where this side may have seen the held-out text after all."""
+    if side.splits:
+        has_base = side.recipe and "train.base" in side.recipe.params["train"]
+        return f"{side.label}'s base may have been trained on this text." if has_base else None
+    way = " `--fetch` gets it from the DVC remote." if side.commit else ""
+    if side.provenance and by_record:
+        return (
+            f"{side.label}'s training text is not here, so what its provenance names was left "
+            f"out, but not copies of it.{way}"
+        )
+    return f"{side.label}'s training text is not here, so it may have seen this text.{way}"
+
+
+def _how_to_get(side: Side, *, fetched: bool) -> str:
+    if side.commit is None:
+        return f"{side.label} has no tokenizer yet. For the rest, run `dvc pull` or `dvc repro`."
+    build = f"check out {side.commit[:7]}, run `dvc repro` and come back"
+    if fetched:
+        return (
+            f"{side.label}'s tokenizer is in neither DVC's cache nor its remote. For the rest, "
+            f"have its builder run `dvc push --all-commits`, or {build}."
+        )
+    return (
+        f"{side.label}'s tokenizer is not in DVC's cache. For the rest, add `--fetch` to get it "
+        f"from the DVC remote, or {build}."
+    )

@@ -1,0 +1,1 @@
+"""Project Gutenberg's books: mirrors, stripping, rights and chapters."""

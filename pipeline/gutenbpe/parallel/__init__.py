@@ -1,1 +1,0 @@
-"""The ordered map, which spreads work over threads, processes or a Ray cluster."""

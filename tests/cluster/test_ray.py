@@ -88,11 +88,11 @@ def test_many_rounds_a_custom_pattern_and_a_workers_error(cluster, tmp_path):
         import os, pytest
         from support.awkward import awkward_text
         from gutenbpe import GutenbpeError, Tokenizer
-        from gutenbpe.bpe.pretokenize import splitter
+        from gutenbpe.bpe import splitter
         from gutenbpe.bpe.train.mix import Grouped
         from gutenbpe.bpe.train.options import TrainOptions
         from gutenbpe.bpe.train.training import train
-        from gutenbpe.parallel import cluster, ordered
+        from gutenbpe.common import cluster, parallel as ordered
 
         splitter.BATCH_BYTES = ordered.TASK_BYTES = 64
         texts = [awkward_text(seed, 40) for seed in range(120)]

@@ -25,7 +25,7 @@ with atomic_write("out.txt") as file:
 """
 HOLDER = """
 from pathlib import Path
-from gutenbpe.workspace.lock import workspace_lock
+from gutenbpe.workspace.paths import workspace_lock
 from gutenbpe.workspace.paths import Workspace
 with workspace_lock(Workspace(Path())):
     print(flush=True)

@@ -64,7 +64,7 @@ def test_a_script_without_a_main_guard_in_a_daemon_and_at_exit(tmp_path):
     (tmp_path / "script.py").write_text(
         """if True:
         import atexit, multiprocessing, operator, os
-        from gutenbpe.parallel.ordered import ordered_map
+        from gutenbpe.common.parallel import ordered_map
         def show():
             pids = list(ordered_map(operator.call, [os.getpid] * 4, holds_gil=True, threads=2))
             print(pids.count(os.getpid()), flush=True)
@@ -90,7 +90,7 @@ def is_alive(process):
 def test_busy_workers_end_with_their_parent(ending):
     code = """if True:
         import signal, time
-        from gutenbpe.parallel.ordered import ordered_map
+        from gutenbpe.common.parallel import ordered_map
         signal.signal(signal.SIGINT, signal.default_int_handler)
         try:
             for _ in ordered_map(time.sleep, [0, 600, 600, 600], holds_gil=True, threads=2):

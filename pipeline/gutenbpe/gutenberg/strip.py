@@ -44,7 +44,7 @@ _UTF8_IN_LATIN = re.compile(rb"\xc3[\xa1-\xba\xbc]|\xc2[\xa3-\xba]|\xe2\x80[\x90
 # Latin letters never come in such a run of bytes outside ASCII; those of other scripts do.
 _GIBBERISH = re.compile(rb"(?:([\x80-\x9f\xa1-\xe1\xe3-\xff])(?!\1)){8}")
 _MARKUP = re.compile(rb"(?i)(?:\xef\xbb\xbf)?\s*(?:<(?:!doctype\s|html\b|\?xml\s)|\{\\rtf)")
-_ENCODING_ADVICE = f"mend the file, or name its encoding, as in --encoding big5 or '{DAMAGED_UTF8}'"
+_USE_ENCODING = f"mend the file, or name its encoding, as in --encoding big5 or '{DAMAGED_UTF8}'"
 
 
 def decode_book(raw: bytes, encoding: str | None = None) -> Decoded:
@@ -56,7 +56,7 @@ def decode_book(raw: bytes, encoding: str | None = None) -> Decoded:
         return decode(raw, _guess_encoding(raw))
     except GutenbpeError as error:
         if isinstance(error.__cause__, UnicodeError):
-            raise GutenbpeError(f"{error}; {_ENCODING_ADVICE}") from None
+            raise GutenbpeError(f"{error}; {_USE_ENCODING}") from None
         raise
 
 
@@ -104,7 +104,7 @@ def _guess_encoding(raw: bytes) -> str:
     if encoding in _CATCH_ALLS or (encoding in _LATIN and _GIBBERISH.search(raw)):
         line = next(at for at, text in enumerate(raw.splitlines(), 1) if not text.isascii())
         raise GutenbpeError(
-            f"the text from line {line} on fits no encoding, so it may be damaged; {_ENCODING_ADVICE}"
+            f"the text from line {line} on fits no encoding, so it may be damaged; {_USE_ENCODING}"
         )
     if encoding in _LATIN and _UTF8_IN_LATIN.search(raw):
         return DAMAGED_UTF8

@@ -2,10 +2,13 @@ import importlib.util
 import inspect
 import os
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from gutenbpe.common.errors import TerminalHandler, log_only_to
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -29,6 +32,17 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "dvc" in inspect.unwrap(item.function).__code__.co_names:
             item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(autouse=True)
+def log_to_stderr(request):
+    """Print every warning and note as the command line would, for tests that read stderr.
+
+    A test that asks for `caplog` gets logging as a user of the library has it.
+    """
+    printing = log_only_to(TerminalHandler(once=False))
+    with nullcontext() if "caplog" in request.fixturenames else printing:
+        yield
 
 
 @pytest.fixture(scope="session")

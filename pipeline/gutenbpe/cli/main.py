@@ -9,7 +9,7 @@ from importlib import import_module
 import click
 
 from gutenbpe import __version__
-from gutenbpe.common.errors import GutenbpeError
+from gutenbpe.common.errors import GutenbpeError, TerminalHandler, log_only_to
 
 COMMANDS = {
     "init": "workspace",
@@ -79,8 +79,9 @@ def main(args: Sequence[str] | None = None) -> int:
     if sys.stdout is None:
         return _fail("stdout is closed; to discard the results, send them to /dev/null")
     try:
-        with _gutenbpe.make_context("gutenbpe", list(sys.argv[1:] if args is None else args)) as c:
-            _gutenbpe.invoke(c)
+        words = list(sys.argv[1:] if args is None else args)
+        with log_only_to(TerminalHandler()), _gutenbpe.make_context("gutenbpe", words) as context:
+            _gutenbpe.invoke(context)
         sys.stdout.flush()
     except click.exceptions.Exit as stop:
         return stop.exit_code

@@ -11,7 +11,15 @@ from pathlib import Path
 from typing import Any
 
 from gutenbpe.common.errors import GutenbpeError, warn
-from gutenbpe.common.pools import Job, Pool, UnseenFileError, pickled_with_bytes, run_pickled
+from gutenbpe.common.pools import (
+    Job,
+    Outcome,
+    Pool,
+    UnseenFileError,
+    Wait,
+    pickled_with_bytes,
+    run_pickled,
+)
 
 _RETRIES = 5
 _FEWEST_TASKS, _MOST_TASKS = 8, 128  # in flight; Ray keeps their items until the result is taken
@@ -62,17 +70,21 @@ def pool(job: Job) -> Iterator[Pool]:
         resources: Any = ray.cluster_resources
         window = min(max(2 * int(resources().get("CPU", 0)), _FEWEST_TASKS), _MOST_TASKS)
 
-        def complete(task: list[Any]) -> list[Any]:
-            results: Any
+        def complete(task: list[Any]) -> Outcome:
+            outcome: Outcome
             try:
-                results = ray.get(run.remote(_code(), pickled, pickle.dumps(task)))
+                outcome = ray.get(run.remote(_code(), pickled, pickle.dumps(task)))
             except UnseenFileError:
-                results = ray.get(run.remote(_code(), pickled, pickled_with_bytes(task)))
-            return list(results)
+                outcome = ray.get(run.remote(_code(), pickled, pickled_with_bytes(task)))
+            return outcome
+
+        def submit(task: list[Any]) -> Wait:
+            waiting = waiters.apply_async(complete, (task,))
+            return lambda: waiting.get().unpack()
 
         # Unlike an executor's, these threads don't hold up Ctrl-C while the cluster stalls.
         with ThreadPool(window) as waiters:
-            yield Pool(lambda task: waiters.apply_async(complete, (task,)).get, window)
+            yield Pool(submit, window)
     except ray.exceptions.RayError as error:
         if isinstance(cause := getattr(error, "cause", None), GutenbpeError):
             raise cause from None
@@ -90,7 +102,7 @@ def require_same(worker: str, driver: str) -> None:
         )
 
 
-def _run(code: str, job: bytes, task: bytes) -> list[Any]:
+def _run(code: str, job: bytes, task: bytes) -> Outcome:
     require_same(_code(), code)
     return run_pickled(job, pickle.loads(task))
 

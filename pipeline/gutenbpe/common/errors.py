@@ -1,6 +1,15 @@
-"""The error for bad input, and warnings for the terminal."""
+"""How gutenbpe reports trouble: errors for bad input, and warnings and notes through `logging`.
 
+A program that sets up no logging sees the warnings on stderr, and no notes. The command line
+prints both.
+"""
+
+import logging
 import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+LOGGER = logging.getLogger("gutenbpe")
 
 
 class GutenbpeError(ValueError):
@@ -15,11 +24,6 @@ class LimitError(GutenbpeError):
     """A file is too large or too deep to read. Callers that forgive damage let this through."""
 
 
-def warn(message: str) -> None:
-    """Tell the person at the terminal of something that doesn't stop the work."""
-    print(f"warning: {message}", file=sys.stderr)
-
-
 def check_version(found: object, supported: int, what: str) -> None:
     """Refuse a stored file whose format version this release cannot read."""
     if type(found) is not int or found < 1:
@@ -29,3 +33,50 @@ def check_version(found: object, supported: int, what: str) -> None:
             f"{what} has format version {found}, and this gutenbpe reads up to {supported}; "
             "upgrade gutenbpe"
         )
+
+
+def warn(message: str) -> None:
+    """Log something that the user should look at, but that does not stop the work."""
+    LOGGER.warning(message, stacklevel=2)
+
+
+def inform(message: str) -> None:
+    """Log a note on what was done, such as how much text was dropped. It needs no action."""
+    LOGGER.info(message, stacklevel=2)
+
+
+@contextmanager
+def log_only_to(handler: logging.Handler) -> Iterator[None]:
+    """Send the warnings and notes of all threads to this handler alone, until the block ends."""
+    handlers, level, propagate = LOGGER.handlers, LOGGER.level, LOGGER.propagate
+    LOGGER.handlers, LOGGER.propagate = [handler], False
+    LOGGER.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        LOGGER.handlers, LOGGER.propagate = handlers, propagate
+        LOGGER.setLevel(level)
+
+
+def silenced() -> AbstractContextManager[None]:
+    """Drop all warnings and notes within a block, as when a check repeats a stage's work."""
+    return log_only_to(logging.NullHandler())
+
+
+class TerminalHandler(logging.Handler):
+    """Prints `warning: ...` and notes on stderr. With `once`, no warning is printed twice."""
+
+    def __init__(self, *, once: bool = True) -> None:
+        super().__init__()
+        self._once = once
+        self._printed: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        line = record.getMessage()
+        if record.levelno >= logging.WARNING:
+            line = f"warning: {line}"
+            if self._once and line in self._printed:
+                return
+            self._printed.add(line)
+        if sys.stderr is not None:  # `print` would fall back on stdout, among the results
+            print(line, file=sys.stderr)

@@ -1,6 +1,7 @@
 """What the ordered map hands to its workers, and the pool of processes that can run it."""
 
 import io
+import logging
 import os
 import pickle
 import signal
@@ -13,7 +14,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
-from gutenbpe.common.errors import GutenbpeError
+from gutenbpe.common.errors import LOGGER, GutenbpeError, log_only_to
 from gutenbpe.common.files import BLOCK_BYTES, StrPath
 
 # What every kind of pool shares. A task is a list of items that go to one worker together.
@@ -56,8 +57,33 @@ def gather(
         yield task
 
 
-def run_pickled(job: bytes, task: list[Any]) -> list[Any]:
-    return _unpickled(job)(task)
+class Outcome(NamedTuple):
+    """What a worker in another process sends back for a task."""
+
+    results: list[Any]
+    log: list[logging.LogRecord]
+
+    def unpack(self) -> list[Any]:
+        """Return the results, and log the worker's warnings as if they had arisen here."""
+        for record in self.log:
+            if LOGGER.isEnabledFor(record.levelno):
+                LOGGER.handle(record)
+        return self.results
+
+
+class _Recorder(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self.records: list[logging.LogRecord] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.records.append(record)
+
+
+def run_pickled(job: bytes, task: list[Any]) -> Outcome:
+    """Run a task in a worker process."""
+    with log_only_to(recorder := _Recorder()):
+        return Outcome(_unpickled(job)(task), recorder.records)
 
 
 @lru_cache(maxsize=1)  # a worker keeps the job's tables and caches from task to task
@@ -161,11 +187,15 @@ def pool(job: Job, count: int) -> Iterator[Pool]:
         return
     from loky import BrokenProcessPool
 
+    def submit(task: list[Any]) -> Wait:
+        future = executor.submit(run_pickled, pickled, task)
+        return lambda: future.result().unpack()
+
     try:
         with ThreadPoolExecutor(1) as starter:
             starter.submit(_start_workers, executor).result()
         pickled = pickle.dumps(job)
-        yield Pool(lambda task: executor.submit(run_pickled, pickled, task).result, 2 * count)
+        yield Pool(submit, 2 * count)
     except BrokenProcessPool as error:
         raise GutenbpeError(
             "a worker process died, perhaps for lack of memory; try with GUTENBPE_THREADS=1"

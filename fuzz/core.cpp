@@ -2,9 +2,9 @@
 #include <cstdlib>
 #include <optional>
 
-#include "decode.hpp"
-#include "encode.hpp"
-#include "train.hpp"
+#include "encode/decode.hpp"
+#include "encode/encode.hpp"
+#include "train/train.hpp"
 
 using namespace gutenbpe;
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <thread>
 
-#include "encode.hpp"
+#include "encode/encode.hpp"
 
 using namespace gutenbpe;
 

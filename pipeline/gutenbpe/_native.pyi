@@ -29,7 +29,7 @@ def ngram_bits(
 ) -> tuple[list[float], list[float]]:
     """The bigram and the trigram bits of the uint32 ids between each two edges.
 
-    The models are fitted on the ids before the first edge. native/ngram.hpp has the layout.
+    The models are fitted on the ids before the first edge. native/score/ngram.hpp has the layout.
     """
 
 def to_nfc(text: bytes, /) -> bytes: ...
@@ -61,11 +61,14 @@ class Splitter:
         """A token is its text, its id and the fields of its `Matching`."""
     def allows_cut(self, text: _Piece, position: int, /) -> bool:
         """Whether a cut here changes nothing but, perhaps, what the pattern does."""
-    def spelled(
-        self, piece: _Piece, lengths: bytes | None, spell: Callable[[int], bytes]
-    ) -> bytes: ...
-    def aligned(self, piece: _Piece, lengths: bytes | None, spell: Callable[[int], bytes]) -> bytes:
-        """Two int64 for each byte of `spelled`."""
+    def normalized(
+        self, piece: _Piece, lengths: bytes | None, token_bytes: Callable[[int], bytes]
+    ) -> bytes:
+        """The bytes that the piece's ids decode to."""
+    def aligned(
+        self, piece: _Piece, lengths: bytes | None, token_bytes: Callable[[int], bytes]
+    ) -> bytes:
+        """For each byte of `normalized`, two int64: the span of characters that it came from."""
     def settled(self, text: _Piece, /) -> int:
         """How many bytes can be split on their own, whatever follows."""
     def segments(self, text: _Piece, /) -> list[bytes]:
@@ -88,7 +91,8 @@ class Counter:
     def items(self) -> list[tuple[bytes, int]]: ...
     def tokenized(self, vocabulary: Vocabulary, whole_tokens: Sequence[bytes] = ()) -> Counter:
         """The chunks as sequences of ids, but for those that are one id or in `whole_tokens`."""
-    def dump(self) -> bytes: ...
+    def dump(self, sorted: bool = False) -> bytes:
+        """The counts as bytes. With `sorted`, the order in which they were added has no effect."""
     def add_dump(self, dump: bytes, /) -> None: ...
 
 class Trainer:
@@ -160,7 +164,7 @@ _Loaded = tuple[Vocabulary, dict[int, bytes]]
 """With the file's tokens that are neither a byte nor made by a merge."""
 
 class JsonLists:
-    """The vocab and merges of a tokenizer.json. Entries are in UTF-8, as the file spells them."""
+    """The vocab and merges of a tokenizer.json. Entries are in UTF-8, as the file writes them."""
 
     def __len__(self) -> int: ...
     def find(self, entry: bytes, /) -> int | None: ...
@@ -186,7 +190,7 @@ class Sample:
     @property
     def size(self) -> int: ...
     @property
-    def seen(self) -> int:
+    def stream_size(self) -> int:
         """The bytes of the whole stream, once normalised and without its special tokens."""
     def add(self, splitter: Splitter, pieces: list[_Piece], /) -> None: ...
     def finish(self) -> None: ...
@@ -255,7 +259,7 @@ def sketch(text: bytes, spans: NDArray[Any], base: int, /) -> tuple[bytes, bytes
     of its samples."""
 
 def copied_spans(text: bytes, pairs: NDArray[Any], /) -> bytes:
-    """Compares spans of a text, as `Comparer::copies` in native/shingles.hpp describes.
+    """Compares spans of a text, as `Comparer::copies` in copies/shingles.hpp describes.
 
     Each int64 row is (start, end, source's start, source's end, has_start, has_end, least). Each
     row of the result is (row, start, end, twin's start, twin's end), counted within the two spans.

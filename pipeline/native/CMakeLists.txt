@@ -8,9 +8,9 @@ option(GUTENBPE_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 
-# The core carries the hash of its sources, so that gutenbpe/bpe/core.py can refuse a stale build.
+# The core holds the hash of its sources, so that gutenbpe/bpe/core.py can refuse a stale build.
 file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS
-     [a-z]*.cpp [a-z]*.hpp [a-z]*.inc CMakeLists.txt)
+     */[a-z]*.cpp */[a-z]*.hpp */[a-z]*.inc CMakeLists.txt)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
 foreach(name IN LISTS sources)
   file(SHA256 ${CMAKE_CURRENT_SOURCE_DIR}/${name} digest)
@@ -22,7 +22,7 @@ file(CONFIGURE OUTPUT source_hash.hpp
 
 list(FILTER sources INCLUDE REGEX "\\.cpp$")
 nanobind_add_module(_native NOMINSIZE ${sources})
-target_include_directories(_native PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(_native PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_options(_native PRIVATE -Wall -Wextra -Werror=switch)
 if(GUTENBPE_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)

@@ -83,15 +83,11 @@ def test_a_file_that_changes_while_it_is_read(size, tmp_path):
 def test_a_core_from_other_sources_is_refused(tmp_path):
     copy = shutil.copytree(core.CHECKOUT_SOURCES, tmp_path / "native")
     assert core.sources_sha256(copy) == native.SOURCE_SHA256
-    with open(copy / "train.cpp", "a") as source:
+    core.check_sources(copy)
+    with open(copy / "train/train.cpp", "a") as source:
         source.write("// edited\n")
-    code = (
-        "import pathlib, sys, gutenbpe.bpe.core as sources\n"
-        "sources.CHECKOUT_SOURCES = pathlib.Path(sys.argv[1])\n"
-        "from gutenbpe import Tokenizer"
-    )
-    result = subprocess.run([sys.executable, "-c", code, copy], capture_output=True, text=True)
-    assert result.returncode and "run `make setup`" in result.stderr
+    with pytest.raises(GutenbpeError, match="run `make setup`"):
+        core.check_sources(copy)
 
 
 @pytest.mark.slow

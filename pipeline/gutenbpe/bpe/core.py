@@ -8,21 +8,6 @@ from typing import Any, TypeVar
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import sha256_bytes, sha256_file
 
-# The hash of the core's sources, as pipeline/native/CMakeLists.txt builds it into the core.
-
-CHECKOUT_SOURCES = Path(__file__).parents[2] / "native"
-"""Holds the sources when gutenbpe runs from a checkout."""
-
-
-def sources_sha256(folder: Path) -> str:
-    globs = ("[a-z]*.cpp", "[a-z]*.hpp", "[a-z]*.inc", "CMakeLists.txt")
-    names = sorted(path.name for glob in globs for path in folder.glob(glob))
-    listing = "".join(f"{name} {sha256_file(folder / name)}\n" for name in names)
-    return sha256_bytes(listing.encode())
-
-
-# Imports the C++ core, and refuses one that was built from other sources than the checkout's.
-
 try:
     import gutenbpe._native as native
 except ImportError as error:
@@ -32,21 +17,36 @@ except ImportError as error:
 
 __all__ = ["native"]
 
-_in_checkout = (CHECKOUT_SOURCES / "unicode_table.inc").is_file()
-if _in_checkout and sources_sha256(CHECKOUT_SOURCES) != native.SOURCE_SHA256:
-    raise GutenbpeError(
-        f"the native core was built from other sources than those in {CHECKOUT_SOURCES}; "
-        "run `make setup` to build it again"
-    )
-
-
-# A list that stays in the core until Python reads it.
+CHECKOUT_SOURCES = Path(__file__).parents[2] / "native"
+"""The folder of the core's sources, when gutenbpe runs from a checkout."""
 
 Item = TypeVar("Item")
 
 
+def sources_sha256(folder: Path) -> str:
+    """Hash the core's sources in the way that CMakeLists.txt does when it builds them."""
+    globs = ("*/[a-z]*.cpp", "*/[a-z]*.hpp", "*/[a-z]*.inc", "CMakeLists.txt")
+    paths = (path for glob in globs for path in folder.glob(glob))
+    names = sorted(path.relative_to(folder).as_posix() for path in paths)
+    listing = "".join(f"{name} {sha256_file(folder / name)}\n" for name in names)
+    return sha256_bytes(listing.encode())
+
+
+def check_sources(folder: Path) -> None:
+    """Refuse a stale core. An installed wheel has no sources beside it, and always passes."""
+    has_sources = (folder / "unicode/unicode_table.inc").is_file()
+    if has_sources and sources_sha256(folder) != native.SOURCE_SHA256:
+        raise GutenbpeError(
+            f"the native core was built from other sources than those in {folder}; "
+            "run `make setup` to build it again"
+        )
+
+
+check_sources(CHECKOUT_SOURCES)
+
+
 class PerMerge(Sequence[Item]):
-    """An item for each merge of `table`. It compares and pickles as a list.
+    """A list with an item for each merge of `table`, which stays in the core until it is read.
 
     Making the objects for a published tokenizer's merges takes longer than the rest of loading it.
     """

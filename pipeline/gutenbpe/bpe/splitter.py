@@ -231,7 +231,7 @@ class Splitter:
 
     def spelled(self, piece: Piece, spell: Callable[[int], bytes]) -> bytes:
         """What the piece's ids decode to. `spell` gives the bytes of a special or added token."""
-        return self.native.spelled(piece, self._lengths_if_spaced(piece), spell)
+        return self.native.normalized(piece, self._lengths_if_spaced(piece), spell)
 
     def aligned(
         self, piece: Piece, spell: Callable[[int], bytes]

@@ -1,7 +1,9 @@
 """Counts how often each distinct chunk occurs, and weighs the groups of text by the mix."""
 
 import math
+import struct
 import threading
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -13,11 +15,17 @@ from typing import Any
 from gutenbpe.bpe.core import native
 from gutenbpe.bpe.splitter import Batch, Splitter, Text
 from gutenbpe.common.errors import GutenbpeError, warn
+from gutenbpe.common.files import StrPath, atomic_write, stable_read
 from gutenbpe.common.parallel import ordered_map
 
 # Counts how often each distinct chunk occurs.
 
 _CHUNKS_PER_THREAD = 1 << 20
+
+_MAGIC, _VERSION = b"gutenbpe counts\n", 1
+_HEADER = struct.Struct("<16sIQ32sI")
+"""A file of counts starts with the magic, the version, the counter's unit, the SHA-256 of the
+training text and the CRC-32 of the rest, which is the counter's sorted dump."""
 
 _Dumps = dict[str, bytes]
 """Each group's counts, as they travel between processes."""
@@ -43,6 +51,33 @@ def count_chunks(
     while tally.by_thread:
         tally.take_in(next(iter(tally.by_thread)))
     return dict(tally.totals)
+
+
+def write_counts(path: StrPath, counts: native.Counter, train_sha256: str) -> None:
+    """Store the counts. The file's bytes don't depend on the order in which they were counted."""
+    dump = counts.dump(sorted=True)
+    text_hash = bytes.fromhex(train_sha256)
+    with atomic_write(path) as file:
+        file.write(_HEADER.pack(_MAGIC, _VERSION, counts.unit, text_hash, zlib.crc32(dump)))
+        file.write(dump)
+
+
+def read_counts(path: StrPath) -> tuple[native.Counter, str]:
+    """The counts that `write_counts` stored, and the SHA-256 of the text that they are of."""
+    with stable_read(path) as file:
+        header, dump = file.read(_HEADER.size), file.read()
+    advice = "run the train stage again, with `dvc repro --force --single-item train`"
+    if len(header) < _HEADER.size or not header.startswith(_MAGIC):
+        raise GutenbpeError(f"{path} is not a file of chunk counts; {advice}")
+    _, version, unit, text_hash, crc = _HEADER.unpack(header)
+    if version != _VERSION:
+        raise GutenbpeError(f"{path} has version {version}, not {_VERSION}; {advice}")
+    if crc != zlib.crc32(dump):
+        raise GutenbpeError(f"{path} is damaged; {advice}")
+    counts = native.Counter()
+    counts.unit = unit
+    counts.add_dump(dump)
+    return counts, text_hash.hex()
 
 
 class _Tally:

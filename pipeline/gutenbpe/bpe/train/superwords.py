@@ -65,7 +65,7 @@ class SecondPhase:
         samples = self._samples.values()
         sizes = {
             "sample_bytes": sum(sample.size for sample in samples),
-            "text_bytes": sum(sample.seen for sample in samples),
+            "text_bytes": sum(sample.stream_size for sample in samples),
         }
         model = model.having(pattern=self.splitter.expression)
         sequences = self._sequences(model, threads)

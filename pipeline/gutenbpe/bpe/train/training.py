@@ -1,28 +1,27 @@
 """Training from start to end: count the distinct chunks of texts or files, then merge pairs."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import repeat
 from typing import Any
 
 from gutenbpe.bpe import patterns
 from gutenbpe.bpe.core import native
-from gutenbpe.bpe.editing import keeping, timestamps_note
+from gutenbpe.bpe.editing import keeping, timestamps_note, truncate
 from gutenbpe.bpe.limits import EOT, MAX_VOCAB_SIZE
 from gutenbpe.bpe.model import Model, check_special_texts
 from gutenbpe.bpe.splitter import Batch, Splitter, Text
 from gutenbpe.bpe.train.base import Base
-from gutenbpe.bpe.train.counting import Grouped, Mix, count_chunks
+from gutenbpe.bpe.train.counting import Grouped, Mix, count_chunks, read_counts, write_counts
 from gutenbpe.bpe.train.merging import learn_merges, warn_of_early_stop
 from gutenbpe.bpe.train.options import TrainOptions
 from gutenbpe.bpe.train.superwords import Summary, second_phase
 from gutenbpe.common.errors import GutenbpeError, warn
+from gutenbpe.common.files import StrPath
 from gutenbpe.common.rules import WrongValueError, check_fields
 from gutenbpe.common.terminal import progress
 from gutenbpe.corpus.readers.reader import Reader, UserText
-
-# Training: count the distinct chunks, then merge pairs.
 
 
 @dataclass(frozen=True)
@@ -30,8 +29,6 @@ class Training:
     model: Model
     merge_counts: list[int]
     unique_chunks: int
-    counts: native.Counter
-    """The chunks, if there is a base, which they can bring to other sizes. Else empty."""
     mix: list[dict[str, Any]]
     """What each group counted for. Empty without a mix."""
     superwords: Summary
@@ -45,10 +42,13 @@ def train(
     threads: int | None = None,
     cut_at_specials: bool = True,
     base: Base | None = None,
+    counts_path: StrPath | None = None,
 ) -> Training:
-    """Without `cut_at_specials`, a special token's text inside a document is plain text.
+    """Train a tokenizer on the documents, which must be `Grouped` if the options have a mix.
 
-    `base` is by default the one that the options name. A mix needs `Grouped` documents.
+    Without `cut_at_specials`, a special token's text inside a document is plain text. `base` is by
+    default the one that the options name. The chunks' counts are stored at `counts_path`, if that
+    is given, for `train_from_counts`.
     """
     if base := base or Base.named_by(options):
         base.check_size(options.vocab_size)
@@ -69,6 +69,9 @@ def train(
         splitter = splitter.with_pattern(patterns.narrowed(splitter.expression))
     counts = mix.weighted(count_chunks(splitter, batches, threads))
     unique_chunks = len(counts)
+    if counts_path is not None:
+        reusable = counts if can_reuse_counts(options, base) else native.Counter()
+        write_counts(counts_path, reusable, digest.hexdigest())
     first = second.first_options if second else options
     model, merge_counts = base.resized(counts, first) if base else _from_bytes(counts, first)
     superwords: Summary = {}
@@ -76,12 +79,53 @@ def train(
         model, later_counts, superwords = second.continued(model, threads)
         model = model if base else keeping(model, model.tokens.keys())  # the specials come last
         merge_counts += later_counts
+    _warn_of_faults(model, options, base)
+    model = model.having(train_sha256=digest.hexdigest())
+    return Training(model, merge_counts, unique_chunks, mix.summary(), superwords)
+
+
+def can_reuse_counts(options: TrainOptions, base: Base | None) -> bool:
+    """Whether the chunks' counts are all that training needs. Superwords also need the text."""
+    expression = base.start.pattern if base else patterns.resolve(options.pattern)
+    return not options.superwords and not patterns.is_wide(expression)
+
+
+def train_from_counts(
+    path: StrPath, options: TrainOptions, sizes: Collection[int], base: Base | None = None
+) -> dict[int, Model]:
+    """For each size, the model that `train` would make of the text whose counts it stored.
+
+    Apart from `vocab_size`, the options and the base must be those that `train` was given, and
+    `can_reuse_counts` must hold for them.
+    """
+    if not can_reuse_counts(options, base):
+        raise ValueError("superwords cannot be trained from counts alone")
+    if not sizes:
+        return {}
+    counts, train_sha256 = read_counts(path)
+    options = replace(options, vocab_size=max(sizes))
+    if base:
+        for size in sizes:
+            base.check_size(size)
+        models = {
+            size: base.resized(counts, replace(options, vocab_size=size))[0] for size in sizes
+        }
+    else:  # the merges of a smaller size are the first ones of the largest
+        largest, _ = _from_bytes(counts, options)
+        models = {
+            size: truncate(largest, size) if size < largest.vocab_size else largest
+            for size in sizes
+        }
+    _warn_of_faults(models[options.vocab_size], options, base)
+    return {size: model.having(train_sha256=train_sha256) for size, model in models.items()}
+
+
+def _warn_of_faults(model: Model, options: TrainOptions, base: Base | None) -> None:
+    is_pruned = base and options.vocab_size < base.start.vocab_size
     if model.vocab_size < options.vocab_size and not is_pruned:
         warn_of_early_stop(model.vocab_size, options)
     if note := timestamps_note(model):
         warn(note)
-    model = model.having(train_sha256=digest.hexdigest())
-    return Training(model, merge_counts, unique_chunks, counts, mix.summary(), superwords)
 
 
 def _from_bytes(counts: native.Counter, options: TrainOptions) -> tuple[Model, list[int]]:

@@ -1,18 +1,55 @@
 """Makes sure that the code which runs a stage is the code that dvc.lock will vouch for."""
 
+import os
+import re
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from gutenbpe import __version__
+from gutenbpe.bpe.core import native
 from gutenbpe.common.errors import GutenbpeError, check_version
-from gutenbpe.common.files import read_json
+from gutenbpe.common.files import read_json, sha256_bytes
 from gutenbpe.workspace.fingerprint import PACKAGE, Sources
 from gutenbpe.workspace.paths import Workspace
 
 STAMP_VERSION = 2
 
+# Modules and data files count. What a build, an editor or a merge leaves beside them does not.
+_SOURCE_NAME = re.compile(r"\w+\.py|[a-zA-Z0-9][\w.-]*(?<!\.pyc)(?<!\.orig)(?<!\.rej)")
+
 Fingerprints = Callable[[Sources], dict[str, str]]
 """Gives the fingerprints of the stages in question, in some copy of the package."""
+
+
+@cache
+def code_sha256() -> str:
+    """The hash of the installed code, which is the same for every install of the same sources."""
+    return _sha256_of(PACKAGE, native.SOURCE_SHA256)
+
+
+def installed_commit() -> str | None:
+    """The commit that the package was installed from. An editable checkout knows none.
+
+    pip records it for a git URL, and a build from a clean checkout writes it into the package.
+    """
+    for record in PACKAGE.parent.glob("gutenbpe-*.dist-info/direct_url.json"):
+        if commit := read_json(record).get("vcs_info", {}).get("commit_id"):
+            return str(commit)
+    stamped = PACKAGE / "_commit.txt"
+    return stamped.read_text().strip() if stamped.is_file() else None
+
+
+def _sha256_of(package: Path, core_sha256: str) -> str:
+    """Hash the name and bytes of each module and data file, along with the core's sources."""
+    lines = [f"_native {core_sha256}\n"]
+    for folder, inner, names in os.walk(package):
+        inner[:] = [name for name in inner if not name.startswith((".", "__"))]
+        prefix = Path(folder).relative_to(package).as_posix()
+        for name in filter(_SOURCE_NAME.fullmatch, names):
+            lines.append(f"{prefix}/{name} {sha256_bytes(Path(folder, name).read_bytes())}\n")
+    return sha256_bytes("".join(sorted(lines)).encode())
 
 
 def check_code(ws: Workspace, fingerprints: Fingerprints) -> None:

@@ -73,6 +73,8 @@ class Workspace:
     duplicates_scratch = _At("data/splits/.duplicates.partial")
     tokenizer = _At("data/bpe.json")
     training = _At("data/training.json")
+    train_options = _At("data/train-options.json")
+    chunk_counts = _At("data/chunk-counts.bin")
     tokens_dir = _At("data/tokens")
     shards_dir = _At("data/shards")
     export_dir = _At("data/export")

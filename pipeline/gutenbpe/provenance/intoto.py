@@ -2,22 +2,23 @@
 
 from typing import Any
 
-from gutenbpe.provenance.record import Provenance, differences, local_sources, outputs
+from gutenbpe.gutenberg.record import BookRecord, header_differences
+from gutenbpe.provenance.record import Provenance, recorded_params
+from gutenbpe.workspace.paths import Workspace
 
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 PREDICATE_TYPE = "https://slsa.dev/provenance/v1"
 BUILD_TYPE = "urn:gutenbpe:pipeline:v1"
 BUILDER_ID = "urn:gutenbpe:builder:self-attested"
 
-_BOOK_ANNOTATIONS = ("title", "author", "license", "retrieved")
 
-
-def statement(provenance: Provenance, own_path: str, own_sha256: str) -> dict[str, Any]:
-    """The statement for a provenance, which is itself its last subject.
+def statement(provenance: Provenance, own_sha256: str) -> dict[str, Any]:
+    """Return the statement for a provenance, whose own file is the last subject.
 
     That subject is the only record of the provenance file's hash, so the two vouch for each other.
     """
-    subjects = outputs(provenance) | {own_path: own_sha256}
+    subjects = provenance.outputs | {Workspace.provenance: own_sha256}
+    sources = (_resource(path, sha256) for path, sha256 in provenance.local_sources.items())
     return {
         "_type": STATEMENT_TYPE,
         "subject": [_resource(path, sha256) for path, sha256 in subjects.items()],
@@ -25,8 +26,8 @@ def statement(provenance: Provenance, own_path: str, own_sha256: str) -> dict[st
         "predicate": {
             "buildDefinition": {
                 "buildType": BUILD_TYPE,
-                "externalParameters": provenance["params"],
-                "resolvedDependencies": _dependencies(provenance),
+                "externalParameters": recorded_params(provenance.params),
+                "resolvedDependencies": [*map(_book, provenance.books), *sources],
             },
             "runDetails": {"builder": _builder(provenance)},
         },
@@ -34,26 +35,23 @@ def statement(provenance: Provenance, own_path: str, own_sha256: str) -> dict[st
 
 
 def _builder(provenance: Provenance) -> dict[str, Any]:
-    builder = {"id": BUILDER_ID, "version": provenance["software"]}
-    code = [
-        {"name": f"gutenbpe stage {stage}", "digest": {"gutenbpeFingerprint": fingerprint}}
-        for stage, fingerprint in provenance.get("code", {}).items()
-    ]
-    return builder | ({"builderDependencies": code} if code else {})
+    software = provenance.software
+    builder = {"id": BUILDER_ID, "version": software.model_dump(exclude={"commit"})}
+    digest = _stated({"gutenbpeCode": provenance.code, "gitCommit": software.commit})
+    code = {"builderDependencies": [{"name": "gutenbpe", "digest": digest}]}
+    return builder | code if digest else builder
 
 
-def _dependencies(provenance: Provenance) -> list[dict[str, Any]]:
-    books = [
-        _resource(f"ebook {book['gutenberg_ebook']}", book["source_sha256"])
-        | {
-            "uri": book["source_url"],
-            "annotations": {key: book[key] for key in _BOOK_ANNOTATIONS if book[key] is not None}
-            | {f"header_{key}": own for key, (_, own) in differences(book).items()},
-        }
-        for book in provenance["books"]
-    ]
-    return books + [_resource(path, sha256) for path, sha256 in local_sources(provenance).items()]
+def _book(book: BookRecord) -> dict[str, Any]:
+    annotations = book.model_dump(include={"title", "author", "license", "retrieved"})
+    annotations |= {f"header_{key}": own for key, (_, own) in header_differences(book).items()}
+    resource = _resource(f"ebook {book.gutenberg_ebook}", book.source_sha256)
+    return resource | {"uri": book.source_url, "annotations": _stated(annotations)}
 
 
 def _resource(name: str, sha256: str) -> dict[str, Any]:
     return {"name": name, "digest": {"dirHash" if name.endswith("/") else "sha256": sha256}}
+
+
+def _stated(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value is not None}

@@ -1,145 +1,368 @@
-"""The provenance: what a build was made from, and the hash of every file that it wrote."""
+"""The provenance, which says what a build was made from and has the hash of every file it wrote.
+
+A provenance may come from anyone, so it is checked against these types as it is read, and older
+versions are converted then. It knows a folder of the user's by one hash, so that git gets no name
+from inside. The names are in the folder's `Manifest`, which only DVC holds.
+"""
 
 import hashlib
 import json
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from importlib import resources
+from contextlib import nullcontext
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+from pydantic import (
+    Field,
+    PlainValidator,
+    PrivateAttr,
+    TypeAdapter,
+    ValidationInfo,
+    WithJsonSchema,
+    field_serializer,
+    field_validator,
+)
 
 from gutenbpe.common.errors import GutenbpeError, check_version
-from gutenbpe.common.files import atomic_write, read_json, sha256_bytes
-from gutenbpe.gutenberg.catalog import language_code
-
-# The provenance as data. provenance.schema.json, beside this file, describes every key.
+from gutenbpe.common.files import atomic_write, read_json, sha256_bytes, write_json
+from gutenbpe.gutenberg.record import (
+    BookRecord,
+    Omitted,
+    Record,
+    Sha256,
+    Size,
+    parsing,
+    read_versioned,
+)
+from gutenbpe.migrate_records import convert_provenance, convert_recorded_params
+from gutenbpe.workspace.params import Params, params_schema, parse_params
+from gutenbpe.workspace.paths import Workspace
 
 VERSION = 3
-READ_LOCAL_SOURCES = ("files", "train", "export", "baseline")
+MANIFEST_VERSION = 1
+READ_LOCAL_SOURCES = ("files", "train", "sweep", "export")
 """The stages that read files of the user's."""
+SHIPPED_PARAMS = ("books", "files", "strip", "curate", "split", "train", "ngram", "export")
+"""The sections of the params that an export's copy of the provenance has."""
+NOT_STATED = "not stated"
+
+_REQUIRED_STAGES = ("split", "train", "encode", "report")
 _PIECES_PER_BLOCK = 4096
 
-Provenance = dict[str, Any]
 Hashes = dict[str, str]
 """SHA-256 by path, relative to the workspace and with forward slashes."""
+_Path = Annotated[str, Field(pattern=r"^[^\x00]+$")]
+_OutputPath = Annotated[str, Field(pattern="^(data|reports)(/[A-Za-z0-9_][A-Za-z0-9_.-]*)+$")]
+_Version = Annotated[str, Field(min_length=1)]
+_NO_OTHER_KEYS = Field(json_schema_extra={"additionalProperties": False})
 
 
-def outputs(provenance: Provenance) -> Hashes:
-    """Every file that the pipeline wrote, in the order of its stages."""
-    stages = provenance["stages"].values()
-    return {path: sha256 for stage in stages for path, sha256 in stage["outputs"].items()}
+class Software(Record):
+    """The release that made the build."""
+
+    gutenbpe: _Version
+    commit: Omitted[Annotated[str, Field(pattern="^[0-9a-f]{7,64}$")] | None] = None
+    """The commit of gutenbpe's repository that was installed, where the install knew one."""
+    regex: Omitted[_Version | None] = None
+    """It is given only with a custom pattern, whose meaning depends on it."""
 
 
-def local_sources(provenance: Provenance) -> Hashes:
-    """The files that no stage makes and no mirror serves: text, tokenizers and a chat template."""
-    stages = provenance["stages"]
-    made = outputs(provenance)
-    read = [stages[name]["inputs"] for name in READ_LOCAL_SOURCES if name in stages]
-    return {path: sha256 for inputs in read for path, sha256 in inputs.items() if path not in made}
+class SectionsBySplit(Record):
+    """The names of a book's sections in each split."""
+
+    train: tuple[str, ...]
+    val: tuple[str, ...]
+    test: tuple[str, ...]
 
 
-def write_document(path: Path, document: dict[str, Any]) -> str:
-    """Write the provenance or its statement, and return the file's SHA-256."""
+class RecordedBook(BookRecord):
+    """A book's record, and where its sections went."""
+
+    split: SectionsBySplit
+    heading_regex: str
+    """The expression that found the sections, or auto."""
+
+
+class RecordedFiles(Record):
+    """The user's file or folder that an entry of params.files names."""
+
+    path: _Path
+    """The path as params.yaml gives it. An export has a placeholder."""
+    field: str
+    files: Omitted[Size | None] = None
+    """How many files a folder has. The entry's manifest lists them."""
+    bytes: Size
+    sha256: Sha256
+    """A folder's hash is that of the lines that sha256sum prints in it, in order of their paths."""
+
+    @property
+    def name(self) -> str:
+        """Its name among a stage's inputs."""
+        return folder_name(self.path) if self.files else PurePosixPath(self.path).as_posix()
+
+
+@dataclass(frozen=True, slots=True)
+class HashedFile:
+    """One file of a manifest. There may be millions, and a dataclass takes little memory."""
+
+    path: _Path
+    bytes: Size
+    sha256: Sha256
+
+
+class Manifest(Record):
+    """The files of an entry of params.files. The later stages read these and no others."""
+
+    path: _Path
+    field: str
+    contents: tuple[HashedFile, ...]
+
+    @property
+    def hashes(self) -> Hashes:
+        return {file.path: file.sha256 for file in self.contents}
+
+    def summary(self) -> RecordedFiles:
+        """Return the entry as a provenance has it, with one size and one hash."""
+        hashes = self.hashes
+        of_lone_file = hashes.get(PurePosixPath(self.path).as_posix())
+        return RecordedFiles(
+            path=self.path,
+            field=self.field,
+            files=None if of_lone_file else len(hashes),
+            bytes=sum(file.bytes for file in self.contents),
+            sha256=of_lone_file or listing_sha256(self.path, hashes),
+        )
+
+    def write(self, path: Path) -> None:
+        write_json(path, {"version": MANIFEST_VERSION, **self.as_json()})
+
+
+class Cuts(Record):
+    """How much was dropped for one reason."""
+
+    cuts: Size
+    bytes: Size
+
+
+class Curation(Record):
+    """The totals of what curate.unwrap and curate.markup changed in the books."""
+
+    lines_joined: Size
+    dropped: Mapping[str, Cuts]
+    """The markup that was dropped, by its kind."""
+
+
+class OwnStage(Record):
+    """A DVC stage of the user's own, as dvc.lock had it."""
+
+    name: Annotated[str, Field(pattern=r"dvc\.yaml:")]
+    """Its name as DVC addresses it, such as dvc.yaml:clean."""
+    cmd: str | tuple[str, ...]
+    """The command is there to be read. gutenbpe never runs it."""
+    wdir: str
+    """The folder in which it ran, and from which its paths start."""
+    params: Mapping[str, Mapping[str, Any]]
+    """The values by file, and then by key."""
+    inputs: Mapping[str, Mapping[str, Any]]
+    """DVC's hash of each path: md5, or what a remote store gives."""
+    outputs: Mapping[str, Mapping[str, Any]]
+
+
+class RecordedStage(Record):
+    """The SHA-256 of what one stage read and wrote."""
+
+    inputs: Annotated[dict[_Path, Sha256], _NO_OTHER_KEYS]
+    """A download goes by its canonical address, and a folder's path ends in a slash."""
+    outputs: Annotated[dict[_OutputPath, Sha256], _NO_OTHER_KEYS]
+
+
+class Shipped(Record):
+    """The keys of an export's copy, which has only what leads to the tokenizer and its report."""
+
+    dealt_by_path: Annotated[
+        Annotated[str, Field(pattern="^[012]*$")] | None, Field(exclude_if=lambda v: v is None)
+    ] = None
+    """The splits that hashes of the user's paths gave: 0 for train, 1 for val and 2 for test."""
+    card_sha256: Omitted[Sha256 | None] = None
+    """The hash of the README.md beside it."""
+    chat_template_sha256: Omitted[Sha256 | None] = None
+    """The hash of the exported template, as UTF-8."""
+
+
+@dataclass(frozen=True, eq=False)
+class Stored:
+    """What was true of a provenance's file before it was converted to today's version."""
+
+    version: int = VERSION
+    sha256: str | None = None
+    """The hash that the file had when it was written, whatever its spacing is now."""
+    listed: Mapping[str, Hashes] = field(default_factory=dict)
+    """The hashes of the files in a folder of the user's, by its name, if the file listed them."""
+
+    def __eq__(self, other: object) -> bool:
+        """Provenances that say the same are equal, however they were stored."""
+        return isinstance(other, Stored)
+
+
+def _parse_params(value: object, info: ValidationInfo) -> Params:
+    if isinstance(value, Params):
+        return value
+    return parse_params(value, f"the params in {info.context or 'the provenance'}")
+
+
+class Provenance(Record):
+    """How a tokenizer was made: its sources, its params, and what each stage read and wrote."""
+
+    version: Literal[3]
+    software: Software
+    code: Sha256 | None
+    """The hash of gutenbpe's code, or null if the build did not record it."""
+    books: Annotated[tuple[RecordedBook, ...], Field(fail_fast=True)]
+    """The books, in the order of their ebook numbers."""
+    files: Annotated[tuple[RecordedFiles, ...], Field(fail_fast=True)]
+    """There is one for each entry of params.files."""
+    curation: Omitted[Curation | None] = None
+    upstream: Omitted[tuple[OwnStage, ...]] = ()
+    """The user's own stages that wrote a source, or an input of such a stage."""
+    params: Annotated[Params, PlainValidator(_parse_params), WithJsonSchema({})]
+    """params.yaml with its defaults filled in, every pinned book under books, and no probe."""
+    stages: dict[str, RecordedStage]
+    """The stages in running order. One that had nothing to do is left out."""
+    shipped: Omitted[Shipped | None] = None
+
+    _stored: Stored = PrivateAttr(default=Stored())
+
+    @field_validator("stages")
+    @classmethod
+    def _check_stages(cls, stages: dict[str, RecordedStage]) -> dict[str, RecordedStage]:
+        if lacking := [name for name in _REQUIRED_STAGES if name not in stages]:
+            raise ValueError(f"it lacks the stage {lacking[0]}")
+        if Workspace.tokenizer not in stages["train"].outputs:
+            raise ValueError(f"the outputs of train lack {Workspace.tokenizer}")
+        # An export leaves out the manifests, since they hold the user's paths.
+        if idle := [
+            name for name, stage in stages.items() if not stage.outputs and name != "files"
+        ]:
+            raise ValueError(f"the stage {idle[0]:.50} has no outputs")
+        return stages
+
+    @field_serializer("params")
+    def _dump_params(self, params: Params) -> dict[str, Any]:
+        values = recorded_params(params)
+        return {key: values[key] for key in values if not self.shipped or key in SHIPPED_PARAMS}
+
+    @property
+    def stored(self) -> Stored:
+        return self._stored
+
+    @property
+    def outputs(self) -> Hashes:
+        """Every file that the pipeline wrote, in the order of its stages."""
+        return {path: sha for stage in self.stages.values() for path, sha in stage.outputs.items()}
+
+    @property
+    def local_sources(self) -> Hashes:
+        """The files that no stage makes and no mirror serves: text, tokenizers and a template."""
+        made = self.outputs
+        read = [self.stages[name].inputs for name in READ_LOCAL_SOURCES if name in self.stages]
+        return {path: sha for inputs in read for path, sha in inputs.items() if path not in made}
+
+    @property
+    def tokenizer_sha256(self) -> str:
+        return self.stages["train"].outputs[Workspace.tokenizer]
+
+    def having(self, **changes: object) -> Self:
+        """Return a copy with other values for some keys, which is no longer the stored file."""
+        copy = self.model_copy(update=changes)
+        copy._stored = Stored(self.stored.version, None, self.stored.listed)
+        return copy
+
+    def parse_params(self, values: object, origin: str) -> Params:
+        """Parse a params.yaml as the release that wrote this provenance would have meant it."""
+        return parse_params(convert_recorded_params(values, self.stored.version), origin)
+
+
+def recorded_params(params: Params) -> dict[str, Any]:
+    """Return the params as JSON, less the probe's, which is not bit-exact across machines."""
+    return {key: value for key, value in params.as_dict().items() if key != "probe"}
+
+
+def schema(stages: Iterable[str]) -> dict[str, Any]:
+    """Return the published JSON Schema, given the names of the stages that are recorded."""
+    whole = Provenance.model_json_schema()
+    # With an id of its own, the params' schema keeps its references to itself.
+    whole["properties"]["params"] |= {"$id": "urn:gutenbpe:params", **params_schema()}
+    whole["properties"]["stages"] |= {
+        "propertyNames": {"enum": list(stages)},
+        "required": list(_REQUIRED_STAGES),
+    }
+    dialect = "https://json-schema.org/draft/2020-12/schema"
+    return {"$schema": dialect, "$id": f"urn:gutenbpe:provenance:v{VERSION}", **whole}
+
+
+def read_provenance(path: Path) -> Provenance:
+    """Read a provenance file of any version, within the limits on size."""
+    return parse_provenance(read_json(path), str(path))
+
+
+def parse_provenance(values: object, origin: str) -> Provenance:
+    """Check a provenance's JSON values, of any version. An error names `origin` and the key."""
+    if not isinstance(values, dict) or "version" not in values:
+        raise GutenbpeError(f"{origin} is not a provenance file; give a reports/provenance.json")
+    check_version(version := values["version"], VERSION, origin)
+    try:
+        sha256 = document_sha256(values)
+    except ValueError as error:  # Python's parser lets NaN and lone surrogates through.
+        raise GutenbpeError(f"{origin} is not valid JSON: {error}") from None
+    with parsing(origin):
+        converted, listed = convert_provenance(values, version, by_whole_paths)
+        provenance = Provenance.model_validate(converted | {"version": VERSION}, context=origin)
+        listed = TypeAdapter(dict[str, dict[_Path, Sha256]]).validate_python(listed)
+    provenance._stored = Stored(version, sha256, listed)
+    return provenance
+
+
+def read_manifest(path: Path) -> Manifest:
+    values, _ = read_versioned(path, MANIFEST_VERSION)
+    with parsing(str(path)):
+        return Manifest.model_validate(values)
+
+
+def read_curation(path: Path) -> Curation:
+    values, _ = read_versioned(path, 1)
+    with parsing(str(path)):
+        return Curation.model_validate(values)
+
+
+def write_document(path: Path | None, document: Mapping[str, Any]) -> str:
+    """Write a provenance's JSON values or its statement, and return the file's SHA-256."""
     digest = hashlib.sha256()
-    with atomic_write(path) as file:
+    with atomic_write(path) if path else nullcontext() as file:
         for block in _blocks(document):
             digest.update(block)
-            file.write(block)
+            if file:
+                file.write(block)
     return digest.hexdigest()
 
 
-def document_sha256(document: dict[str, Any]) -> str:
-    """What `write_document` would return."""
-    digest = hashlib.sha256()
-    for block in _blocks(document):
-        digest.update(block)
-    return digest.hexdigest()
+def document_sha256(document: Mapping[str, Any]) -> str:
+    """Return the hash that `write_document` would give the file."""
+    return write_document(None, document)
 
 
-def _blocks(document: dict[str, Any]) -> Iterator[bytes]:
-    """The bytes of `json_bytes`, which would need five times their size to make them at once."""
+def _blocks(document: Mapping[str, Any]) -> Iterator[bytes]:
+    """Yield the bytes of `json_bytes`, which would need five times their size to make at once."""
     pieces = json.JSONEncoder(indent=2, ensure_ascii=False, allow_nan=False).iterencode(document)
     while block := "".join(islice(pieces, _PIECES_PER_BLOCK)):
         yield block.encode()
     yield b"\n"
 
 
-# Reading a provenance file, which may come from anyone.
-
-_LONGEST_REASON = 200
-
-
-def schema(params: dict[str, Any], stages: Iterable[str]) -> dict[str, Any]:
-    """The published JSON Schema, given that of the params and the names of the stages."""
-    whole = _frame()
-    # With an id of its own, the params' schema keeps its references to itself.
-    whole["properties"]["params"] = {"$id": "urn:gutenbpe:params", **params}
-    whole["properties"]["stages"]["propertyNames"] = {"enum": list(stages)}
-    return whole
-
-
-def _frame() -> dict[str, Any]:
-    file = resources.files(__package__) / "provenance.schema.json"
-    return dict(json.loads(file.read_bytes()))
-
-
-def read_provenance(path: Path) -> Provenance:
-    """The file's content, of any version, if it follows the schema. Its params are unchecked."""
-    from jsonschema import Draft202012Validator
-
-    provenance = read_json(path)
-    if not isinstance(provenance, dict) or "version" not in provenance:
-        raise GutenbpeError(f"{path} is not a provenance file; give a reports/provenance.json")
-    check_version(provenance.get("version"), VERSION, str(path))
-    for error in Draft202012Validator(_frame()).iter_errors(provenance):
-        reason = error.message
-        if len(reason) > _LONGEST_REASON:  # it quotes the value, which may be most of the file
-            reason = f"{reason[: _LONGEST_REASON // 2]}…{reason[-_LONGEST_REASON // 2 :]}"
-        raise GutenbpeError(f"{path} breaks its schema at {error.json_path}: {reason}")
-    try:
-        json.dumps(provenance, ensure_ascii=False, allow_nan=False).encode()
-    except ValueError as error:  # Python's parser lets NaN and lone surrogates through
-        raise GutenbpeError(f"{path} is not valid JSON: {error}") from None
-    return provenance
-
-
-# A provenance knows a folder by one hash of its listing, so that git gets no name from inside.
-
-Entry = Mapping[str, Any]
-
-
-def summary(entry: Entry) -> Entry:
-    """An entry of `files` with its `bytes`, its `sha256` and, for a folder, how many `files`.
-
-    It takes a manifest, or an entry of a provenance of any version.
-    """
-    if "sha256" in entry:
-        return entry
-    if (facts := entry.get("summary")) is None:
-        hashes, path = hashes_of(entry), entry["path"]
-        facts = {"bytes": sum(item["bytes"] for item in entry["contents"])}
-        if of_lone_file := hashes.get(PurePosixPath(path).as_posix()):
-            facts["sha256"] = of_lone_file
-        else:
-            facts = {"files": len(hashes), **facts, "sha256": listing_sha256(path, hashes)}
-    return {"path": entry["path"], "field": entry["field"], **facts}
-
-
-def name_of(entry: Entry) -> str:
-    """A summary's name among a stage's inputs."""
-    path = entry["path"]
-    return folder_name(path) if "files" in entry else PurePosixPath(path).as_posix()
-
-
-def hashes_of(manifest: Entry) -> Hashes:
-    return {item["path"]: item["sha256"] for item in manifest["contents"]}
-
-
 def by_whole_paths(hashes: Hashes, paths: Iterable[str]) -> Hashes:
-    """One hash for each of these files and folders, given those of the files.
+    """Return one hash for each of these files and folders, given the hashes of single files.
 
     A folder's name ends in a slash. A path with no file among `hashes` is left out.
     """
@@ -154,7 +377,7 @@ def by_whole_paths(hashes: Hashes, paths: Iterable[str]) -> Hashes:
 
 
 def listing_sha256(folder: str, hashes: Hashes) -> str:
-    """The hash of what `sha256sum` prints in the folder for these files: in-toto's `dirHash`."""
+    """Hash what `sha256sum` prints in the folder for these files. This is in-toto's `dirHash`."""
     inside = sorted((str(PurePosixPath(n).relative_to(folder)), sha) for n, sha in hashes.items())
     lines = "".join(f"{sha}  {name}\n" for name, sha in inside)
     return sha256_bytes(lines.encode(errors="surrogateescape"))
@@ -164,16 +387,25 @@ def folder_name(path: str) -> str:
     return f"{PurePosixPath(path)}/"
 
 
-# The sources of a provenance as short facts, for the card and for an auditor.
-
-NOT_STATED = "not stated"
+def named_paths(params: Params, stages: Iterable[str] = READ_LOCAL_SOURCES) -> dict[str, str]:
+    """Return the user's paths that these stages read, each with the first stage to read it."""
+    by_stage = {
+        "files": [entry.path for entry in params.files],
+        "train": [params.train.base] if params.train.base else [],
+        "sweep": list(params.sweep.baselines.values()),
+        "export": params.export.template_files,
+    }
+    named: dict[str, str] = {}
+    for stage in stages:
+        for path in by_stage.get(stage, ()):
+            named.setdefault(path, stage)
+    return named
 
 
 class UserText(NamedTuple):
-    """An entry of `files`. Its licence and origin are the builder's own words."""
+    """An entry of `files`, with its licence and origin in the builder's own words."""
 
     path: str
-    """In an export, a placeholder."""
     group: str | None
     files: int
     bytes: int
@@ -183,69 +415,14 @@ class UserText(NamedTuple):
 
 
 def user_texts(provenance: Provenance) -> list[UserText]:
-    texts = []
-    entries = provenance["params"].get("files", ())
-    for recorded, entry in zip(provenance["files"], entries, strict=True):
-        facts = summary(recorded)
-        size = facts.get("files", 1), facts["bytes"], facts["sha256"]
-        stated = entry.get("license"), entry.get("origin")
-        texts.append(UserText(facts["path"], entry.get("group"), *size, *stated))
-    return texts
-
-
-def rights_status(book: dict[str, Any]) -> str:
-    """In the USA. Version 1 recorded only whether there is ground to call a book copyrighted."""
-    if book["copyrighted"]:
-        return "copyrighted"
-    return str(book.get("rights", {}).get("status", "unknown"))
+    """Join each entry of `files` to what the params state of it, for the card or an auditor."""
+    return [
+        UserText(f.path, entry.group, f.files or 1, f.bytes, f.sha256, entry.license, entry.origin)
+        for f, entry in zip(provenance.files, provenance.params.files, strict=True)
+    ]
 
 
 def count_rights(provenance: Provenance) -> str:
-    """As in `2 public domain, 1 unknown`."""
-    counts = Counter(map(rights_status, provenance["books"]))
+    """Say how many books have each status, as in `2 public domain, 1 unknown`."""
+    counts = Counter(book.rights_status for book in provenance.books)
     return ", ".join(f"{count:,} {status}" for status, count in sorted(counts.items()))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-# A book has two descriptions: the builder's, and the one in its download's own header.
-
-_RECORDED_AS = {
-    "title": "title",
-    "author": "author",
-    "language": "language",
-    "ebook": "gutenberg_ebook",
-}
-
-
-def differences(book: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
-    """For an entry of `books`, what the builder says and what the header does, where they differ.
-
-    Case and punctuation don't count, nor does what the header leaves unsaid.
-
-    >>> header = {"title": "Emma", "author": "Jane Austen", "language": "English"}
-    >>> differences({"title": "EMMA.", "author": "Anon", "language": "en", "header": header})
-    {'author': ('Anon', 'Jane Austen')}
-    """
-    header = book.get("header", {})
-    pairs = {key: (book.get(name), header.get(key)) for key, name in _RECORDED_AS.items()}
-    return {
-        key: (given, own)
-        for key, (given, own) in pairs.items()
-        if given and own and _meaning(key, given) != _meaning(key, own)
-    }
-
-
-def describe(found: Mapping[str, tuple[Any, Any]]) -> str:
-    return "; ".join(
-        f"the {key} is given as {given!r}, but the book's header says {own!r}"
-        for key, (given, own) in found.items()
-    )
-
-
-def _meaning(key: str, value: Any) -> Any:
-    if key == "language":
-        return language_code(value)
-    return re.findall(r"\w+", unicodedata.normalize("NFKC", str(value)).casefold())

@@ -1,28 +1,52 @@
-"""The part of a provenance that goes with an export, which holds no path of the user's."""
+"""What an exported Hugging Face folder holds of the provenance, so that a receiver can audit it.
+
+The whole provenance records the export, so the export has only the part that leads to the
+tokenizer and its report. An export may be published, so that part has a placeholder for each of
+the user's paths. A placeholder is itself a valid path: a rebuild copies the sources there, and runs
+the stages on the params as they stand.
+
+When transformers saves a tokenizer to a new folder, it keeps the keys of tokenizer_config.json and
+leaves every other file behind. So one key there, the `Proof`, has a copy of the provenance.
+"""
 
 import json
 import re
 from collections.abc import Mapping
-from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple
+from typing import Any
+
+from pydantic import ValidationError
 
 from gutenbpe.bpe.formats.hf_config import PROOF_KEY
 from gutenbpe.common.errors import GutenbpeError, check_version
 from gutenbpe.common.files import read_json
 from gutenbpe.corpus.readers.kinds import RECORD_SUFFIXES, suffix_of, unpacked_name
 from gutenbpe.gutenberg.catalog import language_code
-from gutenbpe.provenance import record
-from gutenbpe.provenance.record import Hashes, Provenance, local_sources, outputs
+from gutenbpe.gutenberg.record import Record
+from gutenbpe.provenance.record import (
+    SHIPPED_PARAMS,
+    Hashes,
+    Provenance,
+    RecordedStage,
+    Shipped,
+    by_whole_paths,
+)
+from gutenbpe.workspace.params import Params, SplitParams
+from gutenbpe.workspace.paths import SPLITS
 
-# An export may be published, so its provenance has a placeholder for each of the user's paths.
-#
-# A placeholder is itself a valid path. A rebuild copies the sources there, and runs the stages on
-# the params as they stand.
-
+FILE_NAME = "provenance.json"
+CONFIG_FILE_NAME = "tokenizer_config.json"
+STAGES = ("download", "strip", "files", "split", "train", "encode", "report")
+"""The stages that lead to the tokenizer and to the figures on its card."""
+PARAMS = SHIPPED_PARAMS
 BASE = "(base)"
 TEMPLATE = "(template)"
+PROOF_VERSION = 1
+MOST_PROVENANCE_BYTES = 2_000_000
+"""transformers reads the config at every load, so a larger provenance goes by its hash alone."""
 
+_SHARDS = "data/shards/"
 _HOLDS_NO_PATH = re.compile(
     r"data/(raw|clean|records|curated|tokens)/.*|data/splits/(\w+\.txt|by-path\.json)"
     r"|data/bpe\.json|reports/metrics\.json"
@@ -30,74 +54,132 @@ _HOLDS_NO_PATH = re.compile(
 """The other outputs name the user's files or groups, so under other paths their hashes differ."""
 
 
+class Proof(Record):
+    """The key of tokenizer_config.json. transformers sorts keys, so each document is a string."""
+
+    version: int = PROOF_VERSION
+    provenance_sha256: str
+    provenance: str | None = None
+    tokenizer: str
+    """The content of data/bpe.json, against which an audit can name what differs."""
+
+
+def proof_config(provenance: Path, values: object, sha256: str, tokenizer: Path) -> dict[str, Any]:
+    """Return the key to add to the config, given the provenance's file, values and hash."""
+    fits = provenance.stat().st_size <= MOST_PROVENANCE_BYTES
+    proof = Proof(
+        provenance_sha256=sha256,
+        provenance=_compact(values) if fits else None,
+        tokenizer=_compact(read_json(tokenizer)),
+    )
+    return {PROOF_KEY: proof.as_json()}
+
+
+def read_proof(folder: Path) -> Proof | None:
+    """Return None if the folder has no config, or one that gutenbpe's pipeline did not write."""
+    path = folder / CONFIG_FILE_NAME
+    config = read_json(path) if path.is_file() else None
+    if not isinstance(config, dict) or PROOF_KEY not in config:
+        return None
+    origin = f"the key {PROOF_KEY!r} of {path}"
+    match config[PROOF_KEY]:
+        case {"version": version}:
+            check_version(version, PROOF_VERSION, origin)
+    try:
+        return Proof.model_validate(config[PROOF_KEY])
+    except ValidationError:
+        raise GutenbpeError(f"{origin} is damaged; fetch the file again") from None
+
+
+def _compact(values: object) -> str:
+    return json.dumps(values, ensure_ascii=False, separators=(",", ":"))
+
+
+def as_shipped(provenance: Provenance, shipped: Shipped | None = None) -> Provenance:
+    """Return the part that leads to the tokenizer and its report, still with the user's paths."""
+    params, stages = provenance.params, {}
+    for name, stage in provenance.stages.items():
+        if name in STAGES:
+            outputs = {p: sha for p, sha in stage.outputs.items() if not p.startswith(_SHARDS)}
+            stages[name] = stage.model_copy(update={"outputs": outputs})
+    kept: dict[str, Any] = {section: getattr(params, section) for section in PARAMS}
+    return provenance.having(params=Params(**kept), stages=stages, shipped=shipped or Shipped())
+
+
+def facts_of(provenance: Provenance) -> dict[str, Any]:
+    """Return the sources and params as JSON that is the same for a workspace and for its export."""
+    part = with_placeholders(as_shipped(provenance))
+    return part.model_dump(mode="json", include={"books", "files", "params"})
+
+
 def has_placeholders(provenance: Provenance) -> bool:
-    return "dealt_by_path" in provenance.get("shipped", {})
+    return provenance.shipped is not None and provenance.shipped.dealt_by_path is not None
 
 
 def file_placeholder(entry: str, position: int) -> str:
-    """For a file that `split` names: its place in the folder's listing, counted from 1."""
+    """Name a file of a folder by its place in the folder's listing, counted from 1."""
     return f"{entry}/(file {position})"
 
 
-def with_placeholders(
-    shipped: Provenance, positions: Mapping[str, int] | None = None
-) -> Provenance:
-    """The shipped part of a provenance, with no path of the user's.
+def with_placeholders(part: Provenance, positions: Mapping[str, int] | None = None) -> Provenance:
+    """Take every path of the user's out of the shipped part of a provenance.
 
     `positions` has each file's place in its folder. Without it the result can be compared with
     another such, but not rebuilt.
     """
-    params, entries = deepcopy(shipped["params"]), list(map(record.summary, shipped["files"]))
     texts: dict[str, str] = {}
-    for entry in entries:
-        suffixes = "" if "files" in entry else _format_suffixes(entry["path"])
-        texts.setdefault(_plain(entry["path"]), f"(entry {len(texts) + 1}){suffixes}")
-    _rename_entries(params, texts, {language_code(book["language"]) for book in shipped["books"]})
-    _rename_in_split(params["split"], texts, positions or {})
+    for entry in part.files:
+        suffixes = "" if entry.files else _format_suffixes(entry.path)
+        texts.setdefault(_plain(entry.path), f"(entry {len(texts) + 1}){suffixes}")
+    params = _rename_entries(part.params, texts, {language_code(b.language) for b in part.books})
+    params = replace(params, split=_rename_in_split(params.split, texts, positions or {}))
     sources = {"files": texts, "train": {}}
-    if base := params["train"].get("base"):
-        params["train"]["base"] = sources["train"][base] = BASE
-    if params.get("export", {}).get("chat_template") not in (None, "chatml"):
-        params["export"]["chat_template"] = TEMPLATE
+    if base := params.train.base:
+        sources["train"][base] = BASE
+        params = replace(params, train=replace(params.train, base=BASE))
+    if params.export.template_file:
+        params = replace(params, export=replace(params.export, chat_template=TEMPLATE))
 
-    own, made = local_sources(shipped), outputs(shipped)
-    left_out = {*own, *(path for path in made if entries and not _HOLDS_NO_PATH.fullmatch(path))}
+    own = part.local_sources
+    left_out = {
+        *own,
+        *(path for path in part.outputs if texts and not _HOLDS_NO_PATH.fullmatch(path)),
+    }
 
     def without_paths(hashes: Hashes) -> Hashes:
         return {path: sha256 for path, sha256 in hashes.items() if path not in left_out}
 
-    stages = {
-        name: {side: without_paths(hashes) for side, hashes in step.items()}
-        for name, step in shipped["stages"].items()
-    }
-    for stage, renamed in sources.items():
-        for path, placeholder in renamed.items():
-            for name, sha256 in record.by_whole_paths(own, [path]).items():
-                stages[stage]["inputs"][placeholder + "/" * name.endswith("/")] = sha256
-    files = [{**entry, "path": texts[_plain(entry["path"])]} for entry in entries]
-    kept = {key: value for key, value in shipped.items() if key != "upstream"}
-    return kept | {"files": files, "params": params, "stages": stages}
+    stages = {}
+    for name, stage in part.stages.items():
+        inputs = without_paths(stage.inputs)
+        for path, placeholder in sources.get(name, {}).items():
+            for source, sha256 in by_whole_paths(own, [path]).items():
+                inputs[placeholder + "/" * source.endswith("/")] = sha256
+        stages[name] = RecordedStage(inputs=inputs, outputs=without_paths(stage.outputs))
+    files = tuple(f.model_copy(update={"path": texts[_plain(f.path)]}) for f in part.files)
+    return part.having(files=files, upstream=(), params=params, stages=stages)
 
 
-def _rename_entries(params: dict[str, Any], texts: Mapping[str, str], languages: set[str]) -> None:
-    """A group is by default an entry's path. It keeps that name only if it has it otherwise too."""
-    entries = params.get("files", ())
-    given = languages | {each.get("group") for each in (*params.get("books", ()), *entries)}
-    groups = {}
-    for entry in entries:
-        path = _plain(entry["path"])
-        entry["path"] = texts.get(path, path)
-        if path in given:
-            entry.setdefault("group", path)
-        else:
-            groups[path] = entry["path"]
-    if mix := params["train"].get("mix"):
-        params["train"]["mix"] = {groups.get(group, group): share for group, share in mix.items()}
+def _rename_entries(params: Params, texts: Mapping[str, str], languages: set[str]) -> Params:
+    """Rename the entries, and the groups that they name by default.
+
+    A group keeps such a name only if a language or a `group` gives it too.
+    """
+    given = {*languages, *(book.group for book in params.books), *(e.group for e in params.files)}
+    entries, groups = [], {}
+    for entry in params.files:
+        path = _plain(entry.path)
+        group = entry.group or (path if path in given else None)
+        entries.append(replace(entry, path=texts.get(path, path), group=group))
+        if path not in given:
+            groups[path] = texts.get(path, path)
+    mix = {groups.get(group, group): share for group, share in params.train.mix.items()}
+    return replace(params, files=entries, train=replace(params.train, mix=mix))
 
 
 def _rename_in_split(
-    split: dict[str, Any], texts: Mapping[str, str], positions: Mapping[str, int]
-) -> None:
+    split: SplitParams, texts: Mapping[str, str], positions: Mapping[str, int]
+) -> SplitParams:
     named: list[str] = []
 
     def renamed(name: str) -> str:
@@ -109,13 +191,16 @@ def _rename_in_split(
                 return file_placeholder(texts[folder], positions.get(name, len(named)))
         return name
 
-    for key in ("train", "val", "test"):
-        if isinstance(split.get(key), list):
-            split[key] = list(dict.fromkeys(map(renamed, split[key])))
+    lists: dict[str, Any] = {
+        key: list(dict.fromkeys(map(renamed, names)))
+        for key in SPLITS
+        if isinstance(names := getattr(split, key), list | tuple)
+    }
+    return replace(split, **lists)
 
 
 def _format_suffixes(path: str) -> str:
-    """Those that say how a file is read, which the receiver's copy may have lost.
+    """Return the suffixes that say how a file is read, which the receiver's copy may have lost.
 
     >>> _format_suffixes("a.secret.jsonl.gz"), _format_suffixes("a.secret")
     ('.jsonl.gz', '')
@@ -126,81 +211,3 @@ def _format_suffixes(path: str) -> str:
 
 def _plain(path: str) -> str:
     return PurePosixPath(path).as_posix()
-
-
-# The part of a provenance that goes with an export.
-#
-# The whole provenance records the export, so the export cannot hold it. Nor should it: a receiver
-# has no use for the sweep, and could not rebuild it without the builder's baselines.
-
-FILE_NAME = "provenance.json"
-STAGES = ("download", "strip", "files", "curate", "split", "train", "encode", "report")
-"""Those that lead to the tokenizer and to the figures on its card."""
-PARAMS = ("books", "files", "strip", "curate", "split", "train", "ngram", "export")
-
-
-def as_shipped(provenance: Provenance, about_export: Mapping[str, Any]) -> Provenance:
-    part = {
-        "params": {key: value for key, value in provenance["params"].items() if key in PARAMS},
-        "stages": {name: step for name, step in provenance["stages"].items() if name in STAGES},
-        "shipped": dict(about_export),
-    }
-    if "code" in provenance:  # version 1 names none
-        part["code"] = shipped_code(provenance["code"])
-    return provenance | part
-
-
-def facts_of(provenance: Provenance) -> dict[str, Any]:
-    """The sources and params, in a form that is the same for a workspace and for its export."""
-    part = with_placeholders(as_shipped(provenance, {}))
-    return {key: part[key] for key in ("books", "files", "params")}
-
-
-def shipped_code(fingerprints: Mapping[str, str]) -> dict[str, str]:
-    """Of those stages, and of the export itself."""
-    return {name: code for name, code in fingerprints.items() if name in (*STAGES, "export")}
-
-
-# The proof that tokenizer_config.json carries.
-#
-# When transformers saves a tokenizer to a new folder, it leaves every other file behind, but keeps
-# the keys of this one. It sorts them, so each document is held as a string.
-
-CONFIG_FILE_NAME = "tokenizer_config.json"
-PROOF_VERSION = 1
-MOST_PROVENANCE_BYTES = 2_000_000
-"""transformers reads the file at every load, so a larger provenance goes by its hash alone."""
-
-
-class Carried(NamedTuple):
-    provenance_sha256: str
-    provenance: str | None
-    tokenizer: str
-    """data/bpe.json, against which an audit can name what differs."""
-
-
-def as_config(provenance: Path, sha256: str, tokenizer: Path) -> dict[str, object]:
-    """The key to add to the config."""
-    fits = provenance.stat().st_size <= MOST_PROVENANCE_BYTES
-    carried = Carried(sha256, _compact(provenance) if fits else None, _compact(tokenizer))
-    return {PROOF_KEY: {"version": PROOF_VERSION, **carried._asdict()}}
-
-
-def read_proof(folder: Path) -> Carried | None:
-    """None if the folder has no config, or one that gutenbpe's pipeline did not write."""
-    path = folder / CONFIG_FILE_NAME
-    config = read_json(path) if path.is_file() else None
-    if not isinstance(config, dict) or PROOF_KEY not in config:
-        return None
-    match proof := config[PROOF_KEY]:
-        case {"version": version}:
-            check_version(version, PROOF_VERSION, f"the key {PROOF_KEY!r} of {path}")
-    match proof:
-        case {"provenance_sha256": str(sha256), "tokenizer": str(tokenizer)}:
-            if isinstance(provenance := proof.get("provenance"), str | None):
-                return Carried(sha256, provenance, tokenizer)
-    raise GutenbpeError(f"the key {PROOF_KEY!r} of {path} is damaged; fetch the file again")
-
-
-def _compact(path: Path) -> str:
-    return json.dumps(read_json(path), ensure_ascii=False, separators=(",", ":"))

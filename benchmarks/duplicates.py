@@ -14,7 +14,7 @@ from pathlib import Path
 from benchmarks.editions import write_mirror
 from benchmarks.metered import peak_bytes
 from gutenbpe.analysis.checks import overlap_shares
-from gutenbpe.corpus.dealing import Dealt
+from gutenbpe.corpus.assignment import Assigned
 from gutenbpe.corpus.document import Document
 from gutenbpe.corpus.duplicates.drop import Rules, drop_duplicates
 from gutenbpe.corpus.splits import write_split
@@ -39,7 +39,7 @@ def documents(mirror: Path, as_records: bool) -> Iterator[Document]:
             start = end
 
 
-def seconds_to_write(dealt: Dealt, folder: Path) -> float:
+def seconds_to_write(dealt: Assigned, folder: Path) -> float:
     started = time.perf_counter()
     with (
         write_split(folder / "train.txt", folder / "train.index.jsonl", edited=True) as train,
@@ -62,7 +62,7 @@ def print_overlap(folder: Path) -> None:
 
 
 def measure(mirror: Path, as_records: bool, near: bool, folder: Path) -> None:
-    def dealt() -> Dealt:
+    def dealt() -> Assigned:
         for number, document in enumerate(documents(mirror, as_records)):
             yield SPLITS[number % len(SPLITS)], document
 

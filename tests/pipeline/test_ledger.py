@@ -10,7 +10,7 @@ import pytest
 
 from gutenbpe import GutenbpeError
 from gutenbpe.common.files import write_bytes
-from gutenbpe.corpus import dealing
+from gutenbpe.corpus import assignment
 from gutenbpe.corpus.duplicates import drop
 from gutenbpe.corpus.splits import read_documents, read_index
 from gutenbpe.workspace.paths import SPLITS
@@ -134,8 +134,8 @@ def test_the_run_says_what_it_dropped_in_a_line_for_each_reason(tmp_path, capsys
 
 def test_the_check_notices_text_that_went_unrecorded(tmp_path, monkeypatch):
     ws, _, _ = random_workspace(tmp_path, 0)
-    cut = dealing.cut_passages
-    monkeypatch.setattr(dealing, "cut_passages", lambda *args: iter(list(cut(*args))[1:]))
+    cut = assignment.cut_passages
+    monkeypatch.setattr(assignment, "cut_passages", lambda *args: iter(list(cut(*args))[1:]))
     with pytest.raises(GutenbpeError, match=r"does not balance: again\.md has"):
         build(ws, "files", "curate", "split")
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import sha256_file
-from gutenbpe.corpus.dealing import Dealer, Fractions, Names
+from gutenbpe.corpus.assignment import Fractions, Names, SplitAssigner
 from gutenbpe.corpus.document import Document, cut_passages
 from gutenbpe.corpus.splits import read_documents, read_index
 from gutenbpe.workspace.paths import SPLITS
@@ -129,13 +129,13 @@ def test_adding_books_moves_nothing_and_a_seed_does(ws, by):
 
 @given(st.binary(max_size=8), st.integers(0, 60), st.integers(0, 2**63 - 1))
 def test_each_split_gets_its_share_of_a_book_to_within_one_section(key, count, seed):
-    dealt = Counter(Fractions(SHARES, seed).deal(key, count))
+    dealt = Counter(Fractions(SHARES, seed).draw(key, count))
     assert all(abs(dealt[split] - share * count) < 1 for split, share in SHARES.items())
 
 
 def test_whole_things_are_dealt_in_proportion():
     fractions = Fractions(SHARES, 0)
-    dealt = Counter(fractions.deal(b"%d" % key)[0] for key in range(10_000))
+    dealt = Counter(fractions.draw(b"%d" % key)[0] for key in range(10_000))
     assert {split: count / 10_000 for split, count in dealt.items()} == pytest.approx(
         SHARES, abs=0.01
     )
@@ -224,7 +224,7 @@ def test_only_a_plain_text_file_is_cut_at_separators(ws):
 )
 def test_a_documents_own_split_gives_way_only_to_the_users_word(tmp_path, rule, entry, expected):
     own = [Document("set/test.txt", [b"a line\n" * 20_000], row=n, split="test") for n in (None, 1)]
-    dealt = Dealer(rule, books=0, keep_whole=False).deal_files(own, "set", tmp_path, "auto", entry)
+    dealt = SplitAssigner(rule, books=0, keep_whole=False).assign_files(own, "set", tmp_path, "auto", entry)
     assert [split for split, _ in dealt] == [expected] * 2
 
 

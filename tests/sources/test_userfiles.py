@@ -12,7 +12,7 @@ import pytest
 from gutenbpe import GutenbpeError, Tokenizer
 from gutenbpe.cli.main import main
 from gutenbpe.common.files import BLOCK_BYTES
-from gutenbpe.corpus.dealing import Dealer, Fractions, Stories
+from gutenbpe.corpus.assignment import Fractions, SeparatedDocuments, SplitAssigner
 from gutenbpe.corpus.document import Document
 from gutenbpe.corpus.readers import records
 from gutenbpe.corpus.readers import text as compression
@@ -182,9 +182,9 @@ def test_every_caller_finds_the_same_three_documents(samples, tmp_path, capsys, 
     found = Reader.of_paths([path], ReadOptions(**options)).texts()
     documents = (Document(source, blocks, None, row) for source, blocks, row, _ in found)
     rule = Fractions({"train": 0.5, "val": 0.5}, seed=0)
-    dealt = Dealer(rule, books=0, keep_whole=False).deal_files(documents, name, samples, "auto")
+    dealt = SplitAssigner(rule, books=0, keep_whole=False).assign_files(documents, name, samples, "auto")
     assert [(split, b"".join(document.blocks).decode()) for split, document in dealt] == [
-        (rule.deal(text.encode())[0], text) for text in THREE
+        (rule.draw(text.encode())[0], text) for text in THREE
     ]
 
 
@@ -266,7 +266,7 @@ def test_no_result_depends_on_where_blocks_break(size, tmp_path, monkeypatch):
     monkeypatch.setattr(compression, "BLOCK_BYTES", size)
     table = saved(tmp_path, "a.csv", b'text\r\n"a\r\n\\"b"\rc\r\n')
     assert [*table_records(table, "text", "auto")] == [(2, b'a\r\n"b'), (4, b"c")]
-    stories = Stories(Document("", blocks("a<\n<|<|endoftext|><|endoftext|>\nb<|end")))
+    stories = SeparatedDocuments(Document("", blocks("a<\n<|<|endoftext|><|endoftext|>\nb<|end")))
     found = [(story.line, b"".join(story.blocks)) for story in stories]
     assert found == [(1, b"a<\n<|"), (2, b""), (2, b"\nb<|end")]
 

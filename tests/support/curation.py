@@ -1,17 +1,14 @@
 """Curation of a bare text, with no workspace."""
 
-from gutenbpe.corpus.edits import Outline, cut_sections
-from gutenbpe.corpus.markup import marked
+from gutenbpe.common.pools import FileSpan
+from gutenbpe.corpus import curation
 
 
 def curate(text, *, unwrap=False, drop_markup=False, sections=(1,)):
-    """The outline, as it comes back from its file, and the sections."""
-    body = text.encode()
-    outline = Outline(1, "en", len(body), [(str(line), line) for line in sections])
-    outline = Outline.from_line(
-        marked(outline, body, unwrap=unwrap, drop_markup=drop_markup).as_line()
-    )
-    return outline, cut_sections(body, outline)[0]
+    """The text's outline and its sections."""
+    body = FileSpan("text", 0, len(data := text.encode()), (0, 0), data)
+    book = curation.Book(1, "en", body, [(str(line), line) for line in sections])
+    return curation.curate(book, unwrap=unwrap, drop_markup=drop_markup)[:2]
 
 
 def curated(text, **options):

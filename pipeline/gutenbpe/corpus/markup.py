@@ -2,21 +2,35 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from gutenbpe.corpus.edits import Cut, Edited, Lines, Outline, find_all
-from gutenbpe.corpus.unwrap import find_joins
+from gutenbpe.corpus.edits import BLANKS, Lines, Numbers, find_all
 
-# Finds the notes in which transcribers speak of their own work.
-
-LAST_BYTES = 40_000
-"""A note this close to the end, and in the last section, is taken for the closing one."""
-FIRST_BYTES = 10_000
+ILLUSTRATION, NOTE, PAGE = "illustration tag", "transcriber's note", "page number"
+LONGEST_BRACKET = 20_000
+SHORTEST_SERIES = 5
+"""Doubtful page numbers are dropped only if at least this many count up through the book."""
+FIRST_BYTES, LAST_BYTES = 10_000, 40_000
+"""A note this close to the start or the end of a body may run on for several paragraphs."""
 BYTES_PER_TERM = 300
+"""A paragraph speaks of transcribing if it has one of the trade's terms in this many bytes."""
 MOST_PASSED = 3
+"""A closing note may hold this many paragraphs in a row that do not speak of transcribing."""
+
+_Span = tuple[int, int, str]
+
+
+class Cut(NamedTuple):
+    """A stretch of the body's bytes that is dropped, with the line on which it begins."""
+
+    start: int
+    end: int
+    line: int
+    reason: str
+
 
 _TITLES = [
     *(
@@ -40,18 +54,18 @@ _TITLES = [
 ]
 
 
-def _spelled(title: str) -> str:
-    """As an expression for bytes, which ignores case only in ASCII."""
+def _title_pattern(title: str) -> str:
+    """Write a title as an expression for bytes. Those ignore case only in ASCII."""
     others = {" ": r"\s+", "'": "(?:'|’|`)"}
     return "".join(others.get(c, c if c.isascii() else f"(?:{c}|{c.upper()})") for c in title)
 
 
-TITLE = f"(?i:(?:{'|'.join(map(_spelled, _TITLES))})(?:s|ar)?)".encode()
+_TITLE = f"(?i:(?:{'|'.join(map(_title_pattern, _TITLES))})(?:s|ar)?)".encode()
 
 _FRAMES = np.isin(np.arange(256), list(b"|*(_=+"))
 _HEADING = re.compile(
     rb"[|*(_=+ \t]*%b(?:(?i: (?:on|about|to) [a-z -]{1,40}))?[_=*]*[ \t]*"
-    rb"(?:(?P<stop>:|--|\xe2\x80\x94|\.(?=\s))|(?=[|*]*[ \t]*(?:\n|\Z)))" % TITLE
+    rb"(?:(?P<stop>:|--|\xe2\x80\x94|\.(?=\s))|(?=[|*]*[ \t]*(?:\n|\Z)))" % _TITLE
 )
 _OPENINGS = np.frombuffer(b"".join({title.encode()[:4] for title in _TITLES}), "<u4")
 """Only a line that begins with one of these four bytes, in any case, is worth a match."""
@@ -67,58 +81,6 @@ _TERMS = re.compile(
     re.IGNORECASE,
 )
 
-
-def find_notes(lines: Lines, sections: Sequence[int]) -> Iterator[tuple[int, int]]:
-    """The spans of notes that have a heading and no brackets. None runs into another section."""
-    body, has_text = lines.text, lines.first < lines.end
-    heads = lines.windows(lines.first, 4)
-    is_framed = _FRAMES[heads[:, 0]]
-    opens = has_text & ~np.append(False, has_text[:-1])
-    likely = opens.copy()
-    likely[opens] = ((heads[opens] | 0x20).view("<u4") == _OPENINGS).any(axis=1)
-    for line in np.flatnonzero(likely | is_framed).tolist():
-        if heading := _HEADING.match(body, lines.first[line]):
-            while not opens[line] and is_framed[line - 1]:
-                line -= 1
-            if opens[line]:
-                start = int(lines.start[line])
-                limit = next((at for at in sections if at > heading.start()), len(body))
-                if end := _end_of_note(body, start, heading, limit):
-                    yield start, len(body[start:end].rstrip()) + start
-
-
-def _end_of_note(body: bytes, start: int, heading: re.Match[bytes], limit: int) -> int | None:
-    """Nothing marks it, so a further paragraph belongs only if it speaks of transcribing."""
-    own = _PARAGRAPH.match(body, start, limit)
-    assert own
-    is_bare = not re.search(rb"[A-Za-z0-9\x80-\xff]", body[heading.end() : own.end()])
-    end = None if is_bare else own.end()
-    is_set_off = not body[max(start - 3, 0) : start].strip(b"\n")
-    is_closing = limit == len(body) and limit - start < min(LAST_BYTES, start)
-    runs_on = (is_bare or is_set_off) and (is_closing or start < FIRST_BYTES)
-    at, passed, has_passed = own.end(), 0, False
-    while (runs_on or end is None) and (paragraph := _PARAGRAPH.match(body, at, limit)):
-        if end and paragraph["gap"].count(b"\n") > 2:
-            break
-        text, at = paragraph["text"], paragraph.end()
-        passed = 0 if len(_TERMS.findall(text)) * BYTES_PER_TERM >= len(text) else passed + 1
-        has_passed |= passed > 0
-        if passed > (MOST_PASSED if is_closing else 0):
-            break
-        # A list of corrections quotes the book, so it may hold other paragraphs if it ends it.
-        if not has_passed or (not passed and not body[at:].strip()):
-            end = at
-    return end
-
-
-# Finds what transcribers add to a book: tags for pictures, page numbers and their own notes.
-
-ILLUSTRATION, NOTE, PAGE = "illustration tag", "transcriber's note", "page number"
-LONGEST_BRACKET = 20_000
-SHORTEST_SERIES = 5
-
-_Span = tuple[int, int, str]
-
 _PICTURES = (
     "Illustrations?|Illustratie|Illustrazione|Illustrasjon|Illusztráció|Ilustraci(?:ó|o)n"
     "|Ill?ustração|Ilustracja|Ilustrace|Ilustraĵo|Abbildung|Afbeelding|Kuva|Kuvitus|Larawan"
@@ -130,119 +92,12 @@ _BRACKET = re.compile(
     rb"\[(?:(?P<picture>(?=[^a-z])(?i:%b)(?:\.?\]|[ \t]*(?::|\xef\xbc\x9a)[ \t]*))"
     rb"|(?P<note>[\s_*]*%b(?![A-Za-z]))"
     rb"|(?:(?P<plain>(?i:pg)|Page|PAGE)|(?i:%b))%b\]"
-    rb"|(?P<blank>(?i:blank page)\]))" % (_PICTURES, TITLE, _PAGES, _NUMBER)
+    rb"|(?P<blank>(?i:blank page)\]))" % (_PICTURES, _TITLE, _PAGES, _NUMBER)
 )
 _BRACE = re.compile(rb"\{(?:(?P<plain>(?i:pg|page))|(?P<named>p))?%b\}" % _NUMBER)
 _BRACES_EXPLAINED = re.compile(rb"(?i)page\s+numbers[^.]{0,120}(?:\{[0-9]+\}|curly)")
 _EITHER_BRACKET = re.compile(rb"[][]")
-_BLANKS = re.compile(rb"[ \t]*")
 _BLANK_LINES = re.compile(rb"(?:[ \t]*\n)*")
-
-
-def find_markup(lines: Lines, sections: Sequence[int]) -> list[Cut]:
-    """In order, and without overlaps. Each takes with it the blanks that it would leave over.
-
-    `sections` are the offsets at which they begin.
-    """
-    body = lines.text
-    spans = [(start, end, NOTE) for start, end in find_notes(lines, sections)]
-    spans += [*_in_brackets(body, sections), *_in_braces(body)]
-    cuts: list[Cut] = []
-    for start, end, reason in sorted(spans, key=lambda span: (span[0], -span[1])):
-        done = cuts[-1].end if cuts else 0
-        if end > done:
-            start, end = _with_blanks(body, start, end)
-            start = max(start, done)
-            cuts.append(Cut(start, end, int(np.searchsorted(lines.start, start, "right")), reason))
-    return cuts
-
-
-def _in_brackets(body: bytes, sections: Sequence[int]) -> Iterator[_Span]:
-    doubtful = []
-    for match in _matches(_BRACKET, body, b"["):
-        start, end = match.span()
-        if match["picture"]:
-            # A caption is the book's own, so only the tag round it goes.
-            yield start, end, ILLUSTRATION
-            if not match[0].endswith(b"]") and (close := _closing(body, end, sections)):
-                yield close - 1, close, ILLUSTRATION
-        elif match["note"]:
-            if close := _closing(body, end, sections):
-                yield start, close, NOTE
-        elif match["plain"] or match["blank"]:
-            yield start, end, PAGE
-        else:
-            doubtful.append(match)
-    if _count_pages(doubtful):
-        yield from ((*match.span(), PAGE) for match in doubtful)
-
-
-def _in_braces(body: bytes) -> Iterator[_Span]:
-    """A bare number in braces is as often a footnote's, so the book must say what they are."""
-    matches = list(_matches(_BRACE, body, b"{"))
-    yield from ((*match.span(), PAGE) for match in matches if match["plain"])
-    named = [match for match in matches if match["named"]]
-    bare = [match for match in matches if not (match["plain"] or match["named"])]
-    for series in (named, bare):
-        if _count_pages(series) and (series is named or _BRACES_EXPLAINED.search(body)):
-            yield from ((*match.span(), PAGE) for match in series)
-
-
-def _matches(pattern: re.Pattern[bytes], body: bytes, opening: bytes) -> Iterator[re.Match[bytes]]:
-    return filter(None, (pattern.match(body, at) for at in find_all(body, opening)))
-
-
-def _count_pages(matches: Sequence[re.Match[bytes]]) -> bool:
-    """`[p. 12]` may be a reference, but references do not count up through the book.
-
-    Footnotes do, but each of their numbers comes twice.
-    """
-    numbers = [int(match["number"]) for match in matches if match["number"].isdigit()]
-    steps = sum(0 < later - earlier <= 2 for earlier, later in pairwise(numbers))
-    counts_up = steps + 1 >= SHORTEST_SERIES and 3 * steps >= 2 * len(numbers)
-    return counts_up and 4 * len(set(numbers)) >= 3 * len(numbers)
-
-
-def _closing(body: bytes, start: int, sections: Sequence[int]) -> int | None:
-    """The end of the bracket that is open at `start`. One that is not surely closed has none."""
-    limit = min(start + LONGEST_BRACKET, next((at for at in sections if at > start), len(body)))
-    depth = 1
-    for bracket in _EITHER_BRACKET.finditer(body, start, limit):
-        depth += 1 if bracket[0] == b"[" else -1
-        if not depth:
-            inside = body[start : bracket.start()]
-            ends_line = body[bracket.end() : bracket.end() + 80].lstrip(b" \t._*")[:1] in (
-                b"\n",
-                b"",
-            )
-            is_sure = b"\n\n" not in inside or (ends_line and b"\n" * 5 not in inside)
-            return bracket.end() if is_sure else None
-    return None
-
-
-def _with_blanks(body: bytes, start: int, end: int) -> tuple[int, int]:
-    """So that no double space is left in a line, and no empty line or wider gap between lines."""
-    line = body.rfind(b"\n", 0, start) + 1
-    before = line + len(body[line:start].rstrip(b" \t"))
-    after = _end_of(_BLANKS, body, end)
-    ends_line = body[after : after + 1] in (b"\n", b"")
-    if not ends_line:
-        return (start, after) if before < start or before == line else (start, end)
-    if before > line:
-        return before, after
-    end = min(after + 1, len(body))
-    gap = body[max(0, line - 80) : line]
-    above = gap[len(gap.rstrip()) :].count(b"\n") - 1 if line else len(body)
-    below = body[end : _end_of(_BLANK_LINES, body, end)].splitlines(keepends=True)
-    return line, end + sum(map(len, below[:above]))
-
-
-def _end_of(pattern: re.Pattern[bytes], body: bytes, start: int) -> int:
-    found = pattern.match(body, start)
-    return found.end() if found else start
-
-
-# Finds the underscores that stand for italics, and none that is text itself.
 
 # In UTF-8, the letters of spaced scripts. Quotes, dashes and Han start with other bytes.
 _LETTER = rb"(?:[A-Za-z]|[\xc3-\xdf][\x80-\xbf]|\xe1..)"
@@ -266,43 +121,161 @@ _ITALICS = re.compile(
 )
 
 
-def find_italics(text: bytes) -> list[int]:
-    """The offset of each underscore of each pair.
+def find_markup(lines: Lines, sections: Sequence[int]) -> list[Cut]:
+    """Find the tags, page numbers and notes in a body, as cuts that are in order and don't overlap.
 
-    >>> find_italics(b"_so_, said Mr. ____ of snake_case_names")
+    `sections` has the offset at which each section begins. No cut runs into another section.
+    """
+    body = lines.text
+    spans = [(start, end, NOTE) for start, end in _find_notes(lines, sections)]
+    spans += [*_in_brackets(body, sections), *_in_braces(body)]
+    cuts: list[Cut] = []
+    for start, end, reason in sorted(spans, key=lambda span: (span[0], -span[1])):
+        done = cuts[-1].end if cuts else 0
+        if end > done:
+            start, end = _with_blanks(body, start, end)
+            start = max(start, done)
+            cuts.append(Cut(start, end, int(np.searchsorted(lines.start, start, "right")), reason))
+    return cuts
+
+
+def find_underscores(body: bytes, cuts: Sequence[Cut] = ()) -> Numbers:
+    """Find the offsets of the underscores round italics, except for pairs that the cuts hold.
+
+    >>> find_underscores(b"_so_, said Mr. ____ of snake_case_names").tolist()
     [0, 3]
     """
-    offsets: list[int] = []
-    for match in _ITALICS.finditer(text):
-        start, end = match.span()
-        offsets += start, end - 1
-    return offsets
-
-
-# Marks what curation changes in a body. The text itself is left alone.
-
-
-def marked(outline: Outline, body: bytes, *, unwrap: bool, drop_markup: bool) -> Outline:
-    lines, first_lines = Lines(body), np.array([line for _, line in outline.sections])
-    sections = lines.start[first_lines - 1]
-    if drop_markup:
-        cuts = find_markup(lines, sections.tolist())
-        outline = replace(outline, cuts=cuts, underscores=_underscores(body, cuts))
-    if unwrap:
-        if outline.cuts:  # Underscores stay for this, since they took up room in their lines.
-            spans = [cut[:2] for cut in outline.cuts]
-            rest, sections = Edited(body, sections).without_spans(spans)
-            lines = Lines(rest)
-        joins = find_joins(lines)
-        joins[np.searchsorted(lines.start, sections, "right") - 2] = False
-        outline = replace(outline, joins=np.packbits(joins).tobytes().rstrip(b"\0"))
-    return outline
-
-
-def _underscores(body: bytes, cuts: Sequence[Cut]) -> list[int]:
-    """Those of the italics that no cut holds, each by its distance from the one before."""
-    pairs = np.array(find_italics(body), np.int64).reshape(-1, 2)
+    spans = np.array([match.span() for match in _ITALICS.finditer(body)], np.int64)
+    pairs = spans.reshape(-1, 2) - (0, 1)
     edges = [edge for cut in cuts for edge in cut[:2]]
     are_cut = (np.searchsorted(edges, pairs, "right") % 2).all(axis=1)
-    distances: list[int] = np.diff(pairs[~are_cut].ravel(), prepend=0).tolist()
-    return distances
+    return pairs[~are_cut].ravel()
+
+
+def _find_notes(lines: Lines, sections: Sequence[int]) -> Iterator[tuple[int, int]]:
+    """Yield the spans of the transcribers' notes that have a heading and no brackets."""
+    body, has_text = lines.text, lines.first < lines.end
+    heads = lines.windows(lines.first, 4)
+    is_framed = _FRAMES[heads[:, 0]]
+    opens = has_text & ~np.append(False, has_text[:-1])
+    likely = opens.copy()
+    likely[opens] = ((heads[opens] | 0x20).view("<u4") == _OPENINGS).any(axis=1)
+    for line in np.flatnonzero(likely | is_framed).tolist():
+        if heading := _HEADING.match(body, lines.first[line]):
+            while not opens[line] and is_framed[line - 1]:
+                line -= 1
+            if opens[line]:
+                start = int(lines.start[line])
+                limit = next((at for at in sections if at > heading.start()), len(body))
+                if end := _end_of_note(body, start, heading, limit):
+                    yield start, len(body[start:end].rstrip()) + start
+
+
+def _end_of_note(body: bytes, start: int, heading: re.Match[bytes], limit: int) -> int | None:
+    """Find where a note ends. A further paragraph belongs to it if it speaks of transcribing."""
+    own = _PARAGRAPH.match(body, start, limit)
+    assert own
+    is_bare = not re.search(rb"[A-Za-z0-9\x80-\xff]", body[heading.end() : own.end()])
+    end = None if is_bare else own.end()
+    is_set_off = not body[max(start - 3, 0) : start].strip(b"\n")
+    is_closing = limit == len(body) and limit - start < min(LAST_BYTES, start)
+    runs_on = (is_bare or is_set_off) and (is_closing or start < FIRST_BYTES)
+    at, passed, has_passed = own.end(), 0, False
+    while (runs_on or end is None) and (paragraph := _PARAGRAPH.match(body, at, limit)):
+        if end and paragraph["gap"].count(b"\n") > 2:
+            break
+        text, at = paragraph["text"], paragraph.end()
+        passed = 0 if len(_TERMS.findall(text)) * BYTES_PER_TERM >= len(text) else passed + 1
+        has_passed |= passed > 0
+        if passed > (MOST_PASSED if is_closing else 0):
+            break
+        # A list of corrections quotes the book, so it may hold other paragraphs if it ends it.
+        if not has_passed or (not passed and not body[at:].strip()):
+            end = at
+    return end
+
+
+def _in_brackets(body: bytes, sections: Sequence[int]) -> Iterator[_Span]:
+    """Yield the tags for pictures, the notes and the page numbers that are in square brackets."""
+    doubtful = []
+    for match in _matches(_BRACKET, body, b"["):
+        start, end = match.span()
+        if match["picture"]:
+            # A caption is the book's own, so only the tag round it goes.
+            yield start, end, ILLUSTRATION
+            if not match[0].endswith(b"]") and (close := _closing(body, end, sections)):
+                yield close - 1, close, ILLUSTRATION
+        elif match["note"]:
+            if close := _closing(body, end, sections):
+                yield start, close, NOTE
+        elif match["plain"] or match["blank"]:
+            yield start, end, PAGE
+        else:
+            doubtful.append(match)
+    if _count_pages(doubtful):
+        yield from ((*match.span(), PAGE) for match in doubtful)
+
+
+def _in_braces(body: bytes) -> Iterator[_Span]:
+    """Yield page numbers in braces. Bare ones may be footnotes, unless the book says otherwise."""
+    matches = list(_matches(_BRACE, body, b"{"))
+    yield from ((*match.span(), PAGE) for match in matches if match["plain"])
+    named = [match for match in matches if match["named"]]
+    bare = [match for match in matches if not (match["plain"] or match["named"])]
+    for series in (named, bare):
+        if _count_pages(series) and (series is named or _BRACES_EXPLAINED.search(body)):
+            yield from ((*match.span(), PAGE) for match in series)
+
+
+def _matches(pattern: re.Pattern[bytes], body: bytes, opening: bytes) -> Iterator[re.Match[bytes]]:
+    return filter(None, (pattern.match(body, at) for at in find_all(body, opening)))
+
+
+def _count_pages(matches: Sequence[re.Match[bytes]]) -> bool:
+    """Whether marks such as `[p. 12]` number the book's own pages.
+
+    References do not count up through the book. Footnotes do, but each number comes twice.
+    """
+    numbers = [int(match["number"]) for match in matches if match["number"].isdigit()]
+    steps = sum(0 < later - earlier <= 2 for earlier, later in pairwise(numbers))
+    counts_up = steps + 1 >= SHORTEST_SERIES and 3 * steps >= 2 * len(numbers)
+    return counts_up and 4 * len(set(numbers)) >= 3 * len(numbers)
+
+
+def _closing(body: bytes, start: int, sections: Sequence[int]) -> int | None:
+    """Find the end of the bracket that is open at `start`, or None unless it is surely closed."""
+    limit = min(start + LONGEST_BRACKET, next((at for at in sections if at > start), len(body)))
+    depth = 1
+    for bracket in _EITHER_BRACKET.finditer(body, start, limit):
+        depth += 1 if bracket[0] == b"[" else -1
+        if not depth:
+            inside = body[start : bracket.start()]
+            ends_line = body[bracket.end() : bracket.end() + 80].lstrip(b" \t._*")[:1] in (
+                b"\n",
+                b"",
+            )
+            is_sure = b"\n\n" not in inside or (ends_line and b"\n" * 5 not in inside)
+            return bracket.end() if is_sure else None
+    return None
+
+
+def _with_blanks(body: bytes, start: int, end: int) -> tuple[int, int]:
+    """Widen a cut so that it leaves no double space, no empty line and no wider gap."""
+    line = body.rfind(b"\n", 0, start) + 1
+    before = line + len(body[line:start].rstrip(b" \t"))
+    after = _end_of(BLANKS, body, end)
+    ends_line = body[after : after + 1] in (b"\n", b"")
+    if not ends_line:
+        return (start, after) if before < start or before == line else (start, end)
+    if before > line:
+        return before, after
+    end = min(after + 1, len(body))
+    gap = body[max(0, line - 80) : line]
+    above = gap[len(gap.rstrip()) :].count(b"\n") - 1 if line else len(body)
+    below = body[end : _end_of(_BLANK_LINES, body, end)].splitlines(keepends=True)
+    return line, end + sum(map(len, below[:above]))
+
+
+def _end_of(pattern: re.Pattern[bytes], body: bytes, start: int) -> int:
+    found = pattern.match(body, start)
+    return found.end() if found else start

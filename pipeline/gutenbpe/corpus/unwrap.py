@@ -1,25 +1,53 @@
-"""Finds the line breaks that only the width of the page put into a book.
+"""Finds and removes the line breaks that only the width of the page put into a book.
 
 Each break earns points for looking like wrapped prose, and loses them for looking like verse. The
 lines of a passage that is laid out alike then vote together.
 """
 
+import re
+
 import numpy as np
 
-from gutenbpe.corpus.edits import SPACE, WINDOW, Flags, Lines, Numbers, find_all, is_unspaced
+from gutenbpe.corpus.edits import SPACE, WINDOW, Edited, Flags, Lines, Numbers, as_array, find_all
 
 NARROWEST, NARROW, USUAL, WIDEST = 34, 60, 70, 200
 """The columns at which a book may be wrapped."""
 ENOUGH_BREAKS = 50
-"""To tell that a book is narrow."""
+"""A book needs this many line breaks to count as wrapped at fewer than NARROW columns."""
 NEARBY = 40
 """How many breaks on each side speak for a passage that is too short to tell."""
 
 _LOWER, _UPPER, _DIGIT, _OPENING, _PAUSE, _BULLET = (1 << bit for bit in range(6))
+# Han, kana, and their punctuation and full-width forms. Hangul has spaces between its words.
+_UNSPACED = [0x2E80, 0x3130, 0x3190, 0xA000, 0xF900, 0xFB00, 0xFE30, 0xFE70, 0xFF00, 0xFFA0]
+_UNSPACED += [0x20000, 0x40000]
+_ENDS_A_DASH = np.isin(np.arange(256), [dash.encode()[-1] for dash in "-—"])
+# A suspended hyphen waits for the end of a later word, as in "Ein- und Ausgang". These words join
+# the two, and never end a compound themselves.
+_CONJUNCTIONS = (
+    "and|or|nor|&|and/or|versus|vs\\.|than|und|oder|bis|bzw\\.|sowie|als|wie|noch|en|tot|och|og|eller"
+    "|till|til|samt|eða|ja|tai|sekä|että|eikä|või|ning|és|vagy|et|ou|lub|oraz|albo|nebo|ili|ali"
+    "|и|или|либо|та|або|чи|і|και|ή"
+)
+# These can end one, as in "lean-to" and "vas-y", so they count only before a hyphenated word.
+_DOUBTFUL = "to|through|into|but|as|rather|of|y|e|o|u|a|à|i|ni"
+_SUSPENDED = (
+    rf"\s*(?:(?:{_CONJUNCTIONS})\s"
+    rf"|(?:{_DOUBTFUL})\s+(?:(?:an?|the|not|than|well\s+as)\s+)?[^\s.,;:-]+-[^-])"
+)
+# A hyphen or dash that touches the word before it touches the next too, unless it is suspended.
+_CLOSES_UP = re.compile(
+    rb"(?:(?<=[^\s-]--)|(?<=\S\xe2\x80\x94)|(?<=[A-Za-z0-9\x80-\xff]-)(?!%b))"
+    % _SUSPENDED.encode(),
+    re.IGNORECASE,
+)
 
 
 def _kinds() -> Numbers:
-    """Case is looked up only in Latin, Greek and Cyrillic, on which all Python versions agree."""
+    """Build the table that gives the kinds of each character, as bits.
+
+    Case is looked up only in Latin, Greek and Cyrillic, on which all Python versions agree.
+    """
     kinds = np.zeros(0x10000, np.uint8)
     for point in (*range(0x530), *range(0x1E00, 0x2000)):
         kinds[point] = _LOWER * chr(point).islower() + _UPPER * chr(point).isupper()
@@ -39,13 +67,29 @@ _SURPLUS = np.array([0] * 0xC0 + [1] * 0x20 + [2] * 3 + [1] * 13 + [2] * 16)
 
 
 def find_joins(lines: Lines) -> Flags:
-    """For each line, whether the next one carries it on."""
+    """Say for each line whether the next one continues it."""
     joins = np.zeros(len(lines.start), bool)
     has_text = lines.first < lines.end
     at = np.flatnonzero(has_text[:-1] & has_text[1:])
     if len(at):
         joins[at] = _wraps(_Breaks(lines, at))
     return joins
+
+
+def join_lines(edited: Edited, joins: Numbers) -> Edited:
+    """Join each of these lines, counted from 0, to the next: with a space where one belongs."""
+    lines, starts = Lines(edited.text), edited.starts
+    stop, first = lines.stop[joins], lines.first[joins + 1]
+    is_spaced = ~_needs_no_space(lines.characters_before(stop), lines.characters_at(first))
+    for at in np.flatnonzero(_ENDS_A_DASH[lines.bytes[stop - 1]]).tolist():
+        is_spaced[at] &= not _CLOSES_UP.match(edited.text, stop[at])
+    text = as_array(edited.text).copy()
+    text[stop[is_spaced]] = SPACE
+    # The space counts as the next line's, since it will be part of that line's first token.
+    after = np.minimum(np.searchsorted(first, starts), len(joins) - 1)
+    is_joined = (stop[after] < starts) & (starts <= first[after])
+    starts = np.where(is_joined, stop[after], starts)
+    return Edited(text.tobytes(), starts).without(np.column_stack([stop + is_spaced, first]))
 
 
 class _Breaks:
@@ -59,7 +103,7 @@ class _Breaks:
         self.width, self.next_width = widths[at], widths[at + 1]
 
         head = lines.characters_at(lines.first[at + 1])
-        self.is_unspaced = is_unspaced(head)
+        self.is_unspaced = _is_unspaced(head)
         self.is_set_in = head == 0x3000
         windows = lines.windows(lines.first[at + 1])
         ends = windows <= SPACE
@@ -83,7 +127,7 @@ class _Breaks:
 
 
 class _Passages:
-    """The breaks that vote together: a paragraph's, but verse that is set in from prose apart."""
+    """Groups the breaks that vote together: a paragraph's, with any indented verse set apart."""
 
     def __init__(self, breaks: _Breaks) -> None:
         is_flush = (breaks.next_indent == 0) & ~breaks.is_set_in
@@ -92,7 +136,7 @@ class _Passages:
         self.count = np.bincount(self._of_break)[self._of_break]
 
     def total(self, values: Numbers) -> Numbers:
-        """For each break, the sum over its passage."""
+        """Give each break the sum of the values in its passage."""
         return np.add.reduceat(values.astype(np.int64), self._starts)[self._of_break]
 
     def most(self, values: Numbers) -> Numbers:
@@ -103,6 +147,7 @@ class _Passages:
 
 
 def _wraps(breaks: _Breaks) -> Flags:
+    """Whether each break was made only by wrapping."""
     page, passages = _page_width(breaks), _Passages(breaks)
     room = _margins(breaks, passages, page) - breaks.reach
     fits = (breaks.width <= page + page // 4) & (breaks.next_width <= page + page // 2)
@@ -121,7 +166,7 @@ def _wraps(breaks: _Breaks) -> Flags:
 
 
 def _scores(breaks: _Breaks, passages: _Passages, room: Numbers, fits: Flags) -> Numbers:
-    """For each break, the points of its passage. Above 0 is prose."""
+    """Give each break the points of its passage. A passage with more than 0 is prose."""
     points = np.select([room < 4, room < 12, room < 20], [2, 0, -2], -5)
     points += 2 * breaks.is_lower - 2 * breaks.is_upper - breaks.pauses
     points -= 5 * (breaks.is_row & breaks.next_is_row)
@@ -136,7 +181,7 @@ def _scores(breaks: _Breaks, passages: _Passages, room: Numbers, fits: Flags) ->
 
 
 def _margins(breaks: _Breaks, passages: _Passages, page: int) -> Numbers:
-    """The page's width, or a passage's own if it is plainly wrapped narrower, as quotations are."""
+    """Give each break the page's width, or its passage's if that is narrower, as in a quotation."""
     count, widest = passages.count, passages.most(np.maximum(breaks.width, breaks.next_width))
     is_own = (count >= 3) & (widest < page) & (widest >= page - 20)
     is_own &= 4 * passages.total(breaks.reach >= widest - 2) >= 3 * count
@@ -148,7 +193,7 @@ def _margins(breaks: _Breaks, passages: _Passages, page: int) -> Numbers:
 
 
 def _is_aligned(breaks: _Breaks) -> Flags:
-    """The next line starts under this one, or left of a first line, or hangs from a first line."""
+    """Whether the next line's indent fits prose: it is the same, or this is a first line."""
     same = breaks.next_indent == breaks.indent
     follows_same = np.append(False, same[:-1]) & ~breaks.opens_paragraph
     precedes_same = np.append((same & ~breaks.opens_paragraph)[1:], False)
@@ -163,7 +208,7 @@ def _is_aligned(breaks: _Breaks) -> Flags:
 
 
 def _page_width(breaks: _Breaks) -> int:
-    """The width that would have forced the most breaks. Verse, with its capitals, has no say."""
+    """Find the width that would have forced the most breaks, not counting those before capitals."""
     counted = ~breaks.is_upper & (breaks.reach <= WIDEST)
     begin = np.bincount(breaks.width[counted], minlength=WIDEST + 1)
     end = np.bincount(breaks.reach[counted], minlength=WIDEST + 1)
@@ -179,12 +224,24 @@ def _page_width(breaks: _Breaks) -> int:
     return least + int(forced[least:].argmax())
 
 
+def _is_unspaced(characters: Numbers) -> Flags:
+    """Whether each character is Chinese or Japanese, which put no spaces between words."""
+    return np.searchsorted(_UNSPACED, characters, "right") % 2 == 1
+
+
+def _needs_no_space(before: Numbers, after: Numbers) -> Flags:
+    """Whether both characters are Chinese or Japanese, or one is and the other is punctuation."""
+    is_mark = [(side >= 0x2010) & (side < 0x2700) for side in (before, after)]
+    left, right = _is_unspaced(before), _is_unspaced(after)
+    return (left & (right | is_mark[1])) | (right & is_mark[0])
+
+
 def _kind(characters: Numbers) -> Numbers:
     return _KINDS[np.minimum(characters, len(_KINDS) - 1)]
 
 
 def _widths(lines: Lines) -> Numbers:
-    """In columns, without the blanks at the end."""
+    """Measure each line in columns, without the blanks at its end."""
     leads = np.flatnonzero(lines.bytes >= 0xC0)
     surplus = np.concatenate(([0], np.cumsum(_SURPLUS[lines.bytes[leads]])))
     before = surplus[np.searchsorted(leads, np.append(lines.start, len(lines.bytes)))]
@@ -192,7 +249,7 @@ def _widths(lines: Lines) -> Numbers:
 
 
 def _items(lines: Lines) -> Flags:
-    """The lines that begin as the items of a list do: with `* `, `12. `, `3) ` or `(a) `."""
+    """Whether each line begins as an item of a list does: with `* `, `12. `, `3) ` or `(a) `."""
     head = lines.characters_at(lines.first)
     items = np.zeros(len(head), bool)
     at = np.flatnonzero((_kind(head) & (_DIGIT | _BULLET) > 0) | (head == ord("(")))
@@ -206,7 +263,7 @@ def _items(lines: Lines) -> Flags:
 
 
 def _rows(lines: Lines) -> Flags:
-    """The lines that look like a table's: with a wide gap, a tab, a rule or a row of dots."""
+    """Whether each line looks like a table's row, with a wide gap, a tab, a bar or many dots."""
     spaces = lines.bytes == SPACE
     gaps = spaces[:-3] & spaces[1:-2]
     gaps &= spaces[2:-1] > spaces[3:]

@@ -1,4 +1,4 @@
-"""The dealt documents in a scratch file, and the cuts that are made in it."""
+"""The assigned documents in a scratch file, and the cuts that are made in it."""
 
 import json
 import pickle
@@ -13,13 +13,14 @@ import numpy as np
 
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.pools import FileSpan
+from gutenbpe.common.wording import first_few
 from gutenbpe.corpus import edits
-from gutenbpe.corpus.dealing import Dealt, some
+from gutenbpe.corpus.assignment import Assigned
 from gutenbpe.corpus.document import Document, Position
 from gutenbpe.corpus.spans import Numbers, Spans, sizes
 from gutenbpe.corpus.splits import SEPARATOR
 
-# The dealt documents, set aside in a scratch file so that workers can read any part of them.
+# The assigned documents, set aside in a scratch file so that workers can read any part of them.
 
 BATCH_BYTES = 2 << 20
 _DETAILS_AT_ONCE = 1000
@@ -40,16 +41,16 @@ class Draft:
     """The text of all documents, end to end. A place in a draft is a byte offset in that text.
 
     Copies are sought among its `texts`: the sections of books, and the user's records and files.
-    A long file that was dealt out as many passages is one text. There may be millions of
+    A long file that was cut into many passages is one text. There may be millions of
     documents, so memory holds only a few numbers for each.
     """
 
-    def __init__(self, dealt: Dealt, folder: Path) -> None:
+    def __init__(self, assigned: Assigned, folder: Path) -> None:
         self.path = folder / "text"
         self._details = folder / "details"
         self.origins: list[Origin] = []
         with open(self.path, "wb", BATCH_BYTES) as text, open(self._details, "wb") as details:
-            columns = map(np.asarray, self._write(dealt, text, details))
+            columns = map(np.asarray, self._write(assigned, text, details))
         sizes, self.origin_numbers, self.lines, continues = columns
         self.file = FileSpan.of(self.path)
         ends = np.cumsum(sizes)
@@ -84,7 +85,7 @@ class Draft:
                 is_short = end - start <= BATCH_BYTES
                 yield [file.read(end - start)] if is_short else self.file.part(start, end)
 
-    def read(self) -> Dealt:
+    def read(self) -> Assigned:
         """The documents again, in their order."""
         texts = self.read_spans(self.documents)
         with open(self._details, "rb") as details:
@@ -92,11 +93,13 @@ class Draft:
                 for split, source, *rest in batch:
                     yield split, Document(source, next(texts), *rest)
 
-    def _write(self, dealt: Dealt, text: BinaryIO, details: BinaryIO) -> tuple["array[int]", ...]:
+    def _write(
+        self, assigned: Assigned, text: BinaryIO, details: BinaryIO
+    ) -> tuple["array[int]", ...]:
         sizes, origins, lines, continues = array("q"), array("I"), array("q"), array("B")
         numbers: dict[tuple[str, str, str, str | None], int] = {}
         batch = []
-        for split, document in dealt:
+        for split, document in assigned:
             if not (size := sum(map(text.write, document.blocks))):
                 continue
             source, name = document.source, document.name
@@ -142,7 +145,7 @@ class Reason(IntEnum):
 _REASONS = [reason.name.lower() for reason in Reason]
 
 
-def apply_cuts(draft: Draft, cuts: Numbers, record: Path, dropped: Path) -> Dealt:
+def apply_cuts(draft: Draft, cuts: Numbers, record: Path, dropped: Path) -> Assigned:
     """The cuts are in order, as rows of (start, end, twin's start, twin's end, reason)."""
     with open(dropped, "wb") as file:
         for blocks in draft.read_spans(cuts[:, :2]):
@@ -234,6 +237,6 @@ def _check_filled(draft: Draft, left: Numbers) -> None:
             sources = {origin.source for origin in draft.origins if origin.split == split}
             raise GutenbpeError(
                 f"curate.duplicates: drop leaves nothing in {split}, since all of its text, from "
-                f"{some(sorted(sources))}, is also in another split; add text that is no copy, "
+                f"{first_few(sorted(sources))}, is also in another split; add text that is no copy, "
                 f"give split.{split} more, or set curate.duplicates to keep"
             )

@@ -1,6 +1,6 @@
-"""Decides which copies go, and takes them out of the dealt documents.
+"""Decides which copies go, and takes them out of the assigned documents.
 
-It comes after dealing, so dropping one document never moves another to a different split. The
+It comes after assignment, so dropping one document never moves another to a different split. The
 user's documents are settled first, and go only whole. Then the books give way to what is left.
 """
 
@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from gutenbpe import _native as native
-from gutenbpe.corpus.dealing import Dealt
+from gutenbpe.corpus.assignment import Assigned
 from gutenbpe.corpus.document import cut_passages
 from gutenbpe.corpus.duplicates.draft import BATCH_BYTES, Draft, Reason, apply_cuts, rows_of
 from gutenbpe.corpus.duplicates.search import Flags, Query, Search
@@ -41,14 +41,14 @@ class Rules:
 
 
 def drop_duplicates(
-    dealt: Dealt, rules: Rules, scratch: Path, record: Path, dropped: Path
-) -> Dealt:
+    assigned: Assigned, rules: Rules, scratch: Path, record: Path, dropped: Path
+) -> Assigned:
     """The documents that stay, in their order.
 
     The `record` gets a line for each cut, and `dropped` gets the text of each. The `scratch` folder
     needs room for all of the text.
     """
-    draft = Draft(dealt, scratch)
+    draft = Draft(assigned, scratch)
     claim = draft.of_each_text(lambda origin: _CLAIMS[origin.fixed_in], np.int8)
     cuts = _exact_copies(draft, claim, rules.nfc)
     if draft.is_book.any() or (rules.near and len(draft.texts)):

@@ -8,8 +8,8 @@ import time
 from pathlib import Path
 
 from gutenbpe import GutenbpeError, Tokenizer
-from gutenbpe.corpus.edits import Outline, cut_sections
-from gutenbpe.corpus.markup import marked
+from gutenbpe.common.pools import FileSpan
+from gutenbpe.corpus import curation
 from gutenbpe.gutenberg.strip import strip_book
 
 VOCAB_SIZE = 32_000
@@ -29,9 +29,9 @@ def bodies_in(folder: Path) -> list[bytes]:
 
 
 def curate(body: bytes, unwrap: bool, drop_markup: bool) -> bytes:
-    outline = Outline(0, "", len(body), [("1", 1)])
-    outline = marked(outline, body, unwrap=unwrap, drop_markup=drop_markup)
-    return b"".join(cut_sections(body, outline)[0][0].blocks)
+    book = curation.Book(0, "", FileSpan("body", 0, len(body), (0, 0), body), [("1", 1)])
+    (section,) = curation.curate(book, unwrap=unwrap, drop_markup=drop_markup).sections
+    return b"".join(section.blocks)
 
 
 def main(folder: str) -> None:

@@ -224,7 +224,9 @@ def test_only_a_plain_text_file_is_cut_at_separators(ws):
 )
 def test_a_documents_own_split_gives_way_only_to_the_users_word(tmp_path, rule, entry, expected):
     own = [Document("set/test.txt", [b"a line\n" * 20_000], row=n, split="test") for n in (None, 1)]
-    dealt = SplitAssigner(rule, books=0, keep_whole=False).assign_files(own, "set", tmp_path, "auto", entry)
+    dealt = SplitAssigner(rule, books=0, keep_whole=False).assign_files(
+        own, "set", tmp_path, "auto", entry
+    )
     assert [split for split, _ in dealt] == [expected] * 2
 
 

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from gutenbpe.common.errors import GutenbpeError, inform, silenced
-from gutenbpe.common.files import atomic_write, read_json, write_json
+from gutenbpe.common.files import atomic_write, write_json
 from gutenbpe.common.parallel import ordered_map
 from gutenbpe.common.pools import FileSpan
 from gutenbpe.common.terminal import progress
@@ -21,7 +21,7 @@ from gutenbpe.corpus.curation import Book, OutlineWriter, Sections, curate
 from gutenbpe.corpus.ledger_check import verify_ledger
 from gutenbpe.corpus.splits import write_split
 from gutenbpe.gutenberg.catalog import language_code
-from gutenbpe.gutenberg.record import recorded_starts
+from gutenbpe.gutenberg.record import read_record, recorded_starts
 from gutenbpe.stages import files
 from gutenbpe.workspace.params import Params, SplitParams
 from gutenbpe.workspace.paths import SPLITS, Workspace, hold_open
@@ -66,12 +66,13 @@ def run(ws: Workspace, params: Params, replay: Iterable[str] = ()) -> None:
 
 def _book(ws: Workspace, split: SplitParams, ebook: int, group: str | None) -> Book:
     """Describe a book from its record, which has its sections unless params.yaml cuts it anew."""
-    record = read_json(ws.record(ebook)) if ws.record(ebook).exists() else {}
-    body = FileSpan.of(ws.clean(ebook))
+    body, find = FileSpan.of(ws.clean(ebook)), partial(_find_sections, split, ebook)
+    if not ws.record(ebook).exists():
+        return Book(ebook, group or language_code(None), body, find)
+    record = read_record(ws.record(ebook))
     starts = recorded_starts(record, len(body)) if split.heading_of(ebook) == "auto" else {}
-    sections = list(starts.items()) or partial(_find_sections, split, ebook)
-    group = group or language_code(record.get("language"))
-    return Book(ebook, group, body, sections, bool(record.get("copyrighted")))
+    group = group or language_code(record.language)
+    return Book(ebook, group, body, list(starts.items()) or find, bool(record.copyrighted))
 
 
 def _find_sections(split: SplitParams, ebook: int, body: str) -> Sections:

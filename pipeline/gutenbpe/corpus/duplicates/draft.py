@@ -237,6 +237,6 @@ def _check_filled(draft: Draft, left: Numbers) -> None:
             sources = {origin.source for origin in draft.origins if origin.split == split}
             raise GutenbpeError(
                 f"curate.duplicates: drop leaves nothing in {split}, since all of its text, from "
-                f"{first_few(sorted(sources))}, is also in another split; add text that is no copy, "
-                f"give split.{split} more, or set curate.duplicates to keep"
+                f"{first_few(sorted(sources))}, is also in another split; add text that is no "
+                f"copy, give split.{split} more, or set curate.duplicates to keep"
             )

@@ -1,7 +1,7 @@
-"""Converts the provenances and books' records that releases 0.1.0 and 0.2.0 wrote.
+"""Converts the provenances, books' records and manifests that releases 0.1.0 and 0.2.0 wrote.
 
-Those are versions 1 and 2 of both formats. The functions take JSON values that nobody has checked
-yet, so on a damaged document they may raise any of `MALFORMED`.
+The functions take JSON values that nobody has checked yet, so on a damaged document they may raise
+any of `MALFORMED`.
 """
 
 import json
@@ -53,6 +53,11 @@ def convert_book_record(book: dict[str, Any], version: int) -> dict[str, Any]:
 def _with_dirs(url: str) -> str:
     """Release 0.1.0 left `dirs/` out of the address of a book from an rsync mirror."""
     return re.sub(r"^(https://www\.gutenberg\.org/)(?=[0-9]/)", r"\1dirs/", url)
+
+
+def convert_manifest(manifest: dict[str, Any], version: int) -> dict[str, Any]:
+    """Drop the entry's `field`, which version 1 of a manifest repeated from the params."""
+    return {key: value for key, value in manifest.items() if key != "field" or version > 1}
 
 
 def convert_recorded_params(params: Any, version: int) -> Any:

@@ -1,4 +1,7 @@
-"""The README.md of an exported folder: a model card, as Hugging Face's Hub reads it."""
+"""The README.md of an exported folder: a model card, as Hugging Face's Hub reads it.
+
+A card may be published, so it has no path, file name or passage of the user's.
+"""
 
 import json
 import re
@@ -6,19 +9,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from gutenbpe.common.markdown import one_line, table, text
-from gutenbpe.provenance import record
+from gutenbpe.common.wording import count_of
+from gutenbpe.corpus.ledger import REASONS
+from gutenbpe.gutenberg.record import BookRecord, header_differences
 from gutenbpe.provenance.record import (
     NOT_STATED,
+    SHIPPED_PARAMS,
+    Curation,
     Provenance,
     UserText,
     count_rights,
-    counted,
-    local_sources,
-    rights_status,
     user_texts,
 )
-
-# A licence in the form that Hugging Face's Hub accepts in a card's metadata.
+from gutenbpe.workspace.params import CardParams, Params
 
 HUB_IDS = frozenset(
     """
@@ -35,29 +38,15 @@ HUB_IDS = frozenset(
     unlicense wtfpl zlib
     """.split()  # noqa: SIM905
 )
-"""The Hub lists them at https://huggingface.co/docs/hub/repositories-licenses."""
+"""The licences' ids, as listed at https://huggingface.co/docs/hub/repositories-licenses."""
 
-
-def hub_metadata(license: str) -> dict[str, str]:
-    """The Hub takes only its own ids, and a name for any other in a-z, 0-9, `-` and `.`.
-
-    >>> hub_metadata("Apache-2.0"), hub_metadata("In-house use")
-    ({'license': 'apache-2.0'}, {'license': 'other', 'license_name': 'in-house-use'})
-    """
-    name = license.strip().lower()
-    if name in HUB_IDS:
-        return {"license": name}
-    name = "-".join(re.findall(r"[a-z0-9.]+", name))
-    return {"license": "other", "license_name": name or "custom"}
-
-
-# The README.md of an exported folder: a model card, as Hugging Face's Hub reads them.
 
 FILE_NAME = "README.md"
 MARK = "<!-- A tokenizer card, written by gutenbpe. `gutenbpe audit` notices any edit. -->"
 MOST_ROWS = 500
 
 Facts = Mapping[str, Any]
+"""Figures from the report, or the totals of the ledger or of the duplicates."""
 
 _NO_FIGURE = "–"
 _HOW_TO_CHECK = """\
@@ -69,13 +58,13 @@ gutenbpe audit . --rebuild  # derive it again from its sources
 ```"""
 
 
-def render(provenance: Provenance, report: Facts, duplicates: Facts | None) -> bytes:
-    """`duplicates` has the totals of what was dropped as such, where that was asked for."""
-    stated = provenance["params"]["export"]["card"]
+def render(provenance: Provenance, report: Facts, ledger: Facts, duplicates: Facts | None) -> bytes:
+    """Return the card. `duplicates` is None unless the build looked for them."""
+    stated = provenance.params.export.card
     blocks = [
         _metadata(stated),
         MARK,
-        f"# {text(stated.get('name', 'A byte-level BPE tokenizer'))}",
+        f"# {text(stated.name or 'A byte-level BPE tokenizer')}",
         *_overview(provenance, report, stated),
         "## Check it",
         *_check(provenance),
@@ -84,68 +73,81 @@ def render(provenance: Provenance, report: Facts, duplicates: Facts | None) -> b
         "## Groups",
         *_groups(report),
         "## Curation",
-        *_curation(provenance, duplicates),
+        *_curation(provenance, ledger, duplicates),
         "## Params",
-        *_params(provenance["params"]),
+        *_params(provenance.params),
         "## Code",
-        table(["Stage", "Fingerprint of the code that ran it"], provenance.get("code", {}).items()),
+        _code(provenance),
     ]
     return ("\n\n".join(blocks) + "\n").encode()
 
 
-def _metadata(stated: Facts) -> str:
+def _metadata(stated: CardParams) -> str:
     values: dict[str, object] = {"library_name": "transformers"}
-    if "name" in stated:
-        values["model_name"] = one_line(stated["name"])
-    if "license" in stated:
-        values |= hub_metadata(stated["license"])
+    if stated.name:
+        values["model_name"] = one_line(stated.name)
+    if stated.license:
+        values |= hub_metadata(stated.license)
     values["tags"] = ["tokenizer", "byte-level-bpe", "gutenbpe"]
     return "\n".join(["---", *(f"{key}: {_json(value)}" for key, value in values.items()), "---"])
 
 
-def _overview(provenance: Provenance, report: Facts, stated: Facts) -> Iterator[str]:
-    size = f"{report['vocab_size']:,} ids and {counted(report['merges'], 'merge')}"
+def hub_metadata(license: str) -> dict[str, str]:
+    """State a licence as the Hub takes it: one of its ids, or a name in a-z, 0-9, `-` and `.`.
+
+    >>> hub_metadata("Apache-2.0"), hub_metadata("In-house use")
+    ({'license': 'apache-2.0'}, {'license': 'other', 'license_name': 'in-house-use'})
+    """
+    name = license.strip().lower()
+    if name in HUB_IDS:
+        return {"license": name}
+    name = "-".join(re.findall(r"[a-z0-9.]+", name))
+    return {"license": "other", "license_name": name or "custom"}
+
+
+def _overview(provenance: Provenance, report: Facts, stated: CardParams) -> Iterator[str]:
+    size = f"{report['vocab_size']:,} ids and {count_of(report['merges'], 'merge')}"
     yield (
         f"Byte-level BPE, with {size}, built by gutenbpe "
-        f"{text(provenance['software']['gutenbpe'])}. Load it with "
+        f"{text(provenance.software.gutenbpe)}. Load it with "
         "`transformers.AutoTokenizer.from_pretrained`."
     )
-    labels = {
-        "name": "Name",
-        "provider": "Provider",
-        "license": "Licence",
-        "intended_use": "Intended use",
+    facts = {
+        "Name": stated.name,
+        "Provider": stated.provider,
+        "Licence": stated.license,
+        "Intended use": stated.intended_use,
     }
-    rows = [(label, stated.get(key, NOT_STATED)) for key, label in labels.items()]
+    rows = [(label, value or NOT_STATED) for label, value in facts.items()]
     yield table(["Fact", "As its builder states it"], rows)
 
 
 def _check(provenance: Provenance) -> Iterator[str]:
     yield _HOW_TO_CHECK
     needs = {
-        "a Project Gutenberg mirror": any(book["source_url"] for book in provenance["books"]),
-        "the builder's own text": provenance["files"],
-        "the base tokenizer": "base" in provenance["params"]["train"],
+        "a Project Gutenberg mirror": any(book.source_url for book in provenance.books),
+        "the builder's own text": provenance.files,
+        "the base tokenizer": provenance.params.train.base,
     }
     if needed := [need for need, is_needed in needs.items() if is_needed]:
         yield f"The rebuild needs {' and '.join(needed)}, which this folder does not hold."
-    if local_sources(provenance):
+    if provenance.local_sources:
         yield "Add `--files PATH` for each of the builder's files or folders, under any name."
-    sha256 = provenance["stages"]["train"]["outputs"]["data/bpe.json"]
+    sha256 = provenance.tokenizer_sha256
     yield f"In gutenbpe's own format, the tokenizer has the SHA-256 `{sha256}`."
 
 
 def _sources(provenance: Provenance) -> Iterator[str]:
-    if books := provenance["books"]:
-        yield f"{counted(len(books), 'book')}. Rights in the USA: {count_rights(provenance)}."
+    if count := len(provenance.books):
+        yield f"{count_of(count, 'book')}. Rights in the USA: {count_rights(provenance)}."
         # Where the table is cut short, the books that may not be free to use stay in it.
-        books = sorted(books, key=lambda book: rights_status(book) == "public domain")
+        books = sorted(provenance.books, key=lambda book: book.rights_status == "public domain")
         headings = ["Ebook", "Title", "Author", "Language", "Bytes", "Rights"]
         yield from _listing(headings, list(map(_book_row, books)))
         renamed = [
-            (book["gutenberg_ebook"], key, given, own)
+            (book.gutenberg_ebook, key, given, own)
             for book in books
-            for key, (given, own) in record.differences(book).items()
+            for key, (given, own) in header_differences(book).items()
         ]
         if renamed:
             yield "Where the builder's description differs from the book's own header:"
@@ -154,7 +156,7 @@ def _sources(provenance: Provenance) -> Iterator[str]:
         yield "The builder's own text, with its licence and origin as the builder states them:"
         headings = ["Group", "Files", "Bytes", "Licence", "Origin", "SHA-256"]
         yield from _listing(headings, list(map(_text_row, texts)))
-    if "base" in provenance["params"]["train"]:
+    if provenance.params.train.base:
         yield f"It started from another tokenizer, whose sources and licence are {NOT_STATED}."
 
 
@@ -163,10 +165,10 @@ def _text_row(own: UserText) -> tuple[object, ...]:
     return own.group or own.path, f"{own.files:,}", f"{own.bytes:,}", *stated, own.sha256
 
 
-def _book_row(book: dict[str, Any]) -> tuple[object, ...]:
-    names = (book[key] or NOT_STATED for key in ("title", "author", "language"))
-    ebook = book["gutenberg_ebook"] or "gutenbpe's sample"
-    return ebook, *names, f"{book['output_bytes']:,}", book["license"]
+def _book_row(book: BookRecord) -> tuple[object, ...]:
+    names = (name or NOT_STATED for name in (book.title, book.author, book.language))
+    ebook = book.gutenberg_ebook or "gutenbpe's sample"
+    return ebook, *names, f"{book.output_bytes:,}", book.license
 
 
 def _groups(report: Facts) -> Iterator[str]:
@@ -202,7 +204,7 @@ def _groups(report: Facts) -> Iterator[str]:
 
 
 def _shares_after(mix: Sequence[Facts], sizes: Mapping[str, int]) -> dict[str, float]:
-    """The groups that the mix does not name divide one share by their sizes."""
+    """Return each group's share after the mix. Those that it does not name divide one by size."""
     shares = {each["group"]: each["share"] for each in mix}
     if rest := shares.pop(None, 0):
         others = {name: size for name, size in sizes.items() if name not in shares}
@@ -210,39 +212,49 @@ def _shares_after(mix: Sequence[Facts], sizes: Mapping[str, int]) -> dict[str, f
     return shares
 
 
-def _curation(provenance: Provenance, duplicates: Facts | None) -> Iterator[str]:
-    removed: dict[str, int] = {}
-    edits = provenance.get("curation", {})
-    for reason, cuts in edits.get("dropped", {}).items():
-        removed[f"Markup: {reason}"] = cuts["bytes"]
-    for reason, size in duplicates["bytes_dropped"].items() if duplicates else ():
-        removed[f"Duplicates: {reason.replace('_', ' ')}"] = size
-    if rows := [(what, f"{size:,}") for what, size in removed.items() if size]:
-        yield table(["Removed", "Bytes"], rows)
-    else:
-        yield "Curation removed nothing."
+def _curation(provenance: Provenance, ledger: Facts, duplicates: Facts | None) -> Iterator[str]:
+    total, dropped = ledger["bytes"], ledger["bytes_dropped"]
+    kept = ", ".join(f"{size:,} in {split}" for split, size in ledger["bytes_kept"].items())
+    rest = "The rest were dropped:" if dropped else "Nothing was dropped."
+    yield f"The sources have {total:,} bytes of text, with {kept}. {rest}"
+    if dropped:
+        rows = [
+            (reason, f"{size:,} bytes {REASONS[reason]}", f"{size / total:.1%}")
+            for reason, size in dropped.items()
+        ]
+        yield table(["Reason", "Dropped", "Share"], rows)
+    edits = provenance.curation or Curation(lines_joined=0, dropped={})
+    if edits.dropped:
+        kinds = [(kind, f"{cuts.bytes:,}") for kind, cuts in edits.dropped.items()]
+        yield table(["Kind of markup", "Bytes"], kinds)
     notes = []
     if duplicates:
-        dropped, documents = duplicates["documents_dropped"], duplicates["documents"]
-        notes.append(f"Documents dropped whole as duplicates: {dropped:,} of {documents:,}.")
+        copies, documents = duplicates["documents_dropped"], duplicates["documents"]
+        notes.append(f"Documents dropped whole as duplicates: {copies:,} of {documents:,}.")
     else:
         notes.append("Duplicates were not looked for.")
-    if joined := edits.get("lines_joined"):
+    if joined := edits.lines_joined:
         notes.append(f"Hard-wrapped lines joined: {joined:,}.")
-    if any(book["dropped"] for book in provenance["books"]):
+    if any(book.dropped for book in provenance.books):
         notes.append("Each book first lost its boilerplate; provenance.json has the lines.")
     yield " ".join(notes)
 
 
-def _params(params: Facts) -> Iterator[str]:
-    """As YAML, of which JSON is a part. No value starts a line, so none can end the block."""
+def _params(params: Params) -> Iterator[str]:
+    """Show them as YAML with JSON values. No value starts a line, so none can end the block."""
     lines = []
-    for section, values in params.items():
-        if isinstance(values, dict):
+    for section, values in params.as_dict().items():
+        if section in SHIPPED_PARAMS and isinstance(values, dict):
             lines.append(f"{section}:")
             lines += (f"  {key}: {_json(value)}" for key, value in values.items() if key != "card")
     yield "\n".join(["```yaml", *lines, "```"])
     yield "provenance.json also has each book's pins, and how each of the builder's files was read."
+
+
+def _code(provenance: Provenance) -> str:
+    software = provenance.software
+    facts = {"Release": software.gutenbpe, "Commit": software.commit, "SHA-256": provenance.code}
+    return table(["gutenbpe", "That built it"], [fact for fact in facts.items() if fact[1]])
 
 
 def _listing(
@@ -254,5 +266,5 @@ def _listing(
 
 
 def _json(value: object) -> str:
-    spelled = json.dumps(value, ensure_ascii=False)
-    return "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in spelled)
+    written = json.dumps(value, ensure_ascii=False)
+    return "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in written)

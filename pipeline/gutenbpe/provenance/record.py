@@ -37,12 +37,12 @@ from gutenbpe.gutenberg.record import (
     parsing,
     read_versioned,
 )
-from gutenbpe.migrate_records import convert_provenance, convert_recorded_params
+from gutenbpe.migrate_records import convert_manifest, convert_provenance, convert_recorded_params
 from gutenbpe.workspace.params import Params, params_schema, parse_params
 from gutenbpe.workspace.paths import Workspace
 
 VERSION = 3
-MANIFEST_VERSION = 1
+MANIFEST_VERSION = 2
 READ_LOCAL_SOURCES = ("files", "train", "sweep", "export")
 """The stages that read files of the user's."""
 SHIPPED_PARAMS = ("books", "files", "strip", "curate", "split", "train", "ngram", "export")
@@ -117,20 +117,19 @@ class Manifest(Record):
     """The files of an entry of params.files. The later stages read these and no others."""
 
     path: _Path
-    field: str
     contents: tuple[HashedFile, ...]
 
     @property
     def hashes(self) -> Hashes:
         return {file.path: file.sha256 for file in self.contents}
 
-    def summary(self) -> RecordedFiles:
+    def summary(self, field: str) -> RecordedFiles:
         """Return the entry as a provenance has it, with one size and one hash."""
         hashes = self.hashes
         of_lone_file = hashes.get(PurePosixPath(self.path).as_posix())
         return RecordedFiles(
             path=self.path,
-            field=self.field,
+            field=field,
             files=None if of_lone_file else len(hashes),
             bytes=sum(file.bytes for file in self.contents),
             sha256=of_lone_file or listing_sha256(self.path, hashes),
@@ -326,9 +325,9 @@ def parse_provenance(values: object, origin: str) -> Provenance:
 
 
 def read_manifest(path: Path) -> Manifest:
-    values, _ = read_versioned(path, MANIFEST_VERSION)
+    values, version = read_versioned(path, MANIFEST_VERSION)
     with parsing(str(path)):
-        return Manifest.model_validate(values)
+        return Manifest.model_validate(convert_manifest(values, version))
 
 
 def read_curation(path: Path) -> Curation:

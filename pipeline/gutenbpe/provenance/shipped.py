@@ -33,7 +33,7 @@ from gutenbpe.provenance.record import (
     by_whole_paths,
 )
 from gutenbpe.workspace.params import Params, SplitParams
-from gutenbpe.workspace.paths import SPLITS
+from gutenbpe.workspace.paths import SPLITS, Workspace
 
 FILE_NAME = "provenance.json"
 CONFIG_FILE_NAME = "tokenizer_config.json"
@@ -46,7 +46,8 @@ PROOF_VERSION = 1
 MOST_PROVENANCE_BYTES = 2_000_000
 """transformers reads the config at every load, so a larger provenance goes by its hash alone."""
 
-_SHARDS = "data/shards/"
+_NOT_SHIPPED = (f"{Workspace.shards_dir}/", Workspace.train_options, Workspace.chunk_counts)
+"""These outputs of the shipped stages lead neither to the tokenizer nor to its report."""
 _HOLDS_NO_PATH = re.compile(
     r"data/(raw|clean|records|curated|tokens)/.*|data/splits/(\w+\.txt|by-path\.json)"
     r"|data/bpe\.json|reports/metrics\.json"
@@ -100,7 +101,7 @@ def as_shipped(provenance: Provenance, shipped: Shipped | None = None) -> Proven
     params, stages = provenance.params, {}
     for name, stage in provenance.stages.items():
         if name in STAGES:
-            outputs = {p: sha for p, sha in stage.outputs.items() if not p.startswith(_SHARDS)}
+            outputs = {p: sha for p, sha in stage.outputs.items() if not p.startswith(_NOT_SHIPPED)}
             stages[name] = stage.model_copy(update={"outputs": outputs})
     kept: dict[str, Any] = {section: getattr(params, section) for section in PARAMS}
     return provenance.having(params=Params(**kept), stages=stages, shipped=shipped or Shipped())

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gutenbpe.common.errors import GutenbpeError, warn
+from gutenbpe.provenance.record import OwnStage
 from gutenbpe.stages import graph
 from gutenbpe.workspace.paths import Workspace
 from gutenbpe.workspace.validation import read_yaml
@@ -20,12 +21,13 @@ if TYPE_CHECKING:  # most workspaces have no such stage, and DVC is slow to impo
     from dvc.stage import PipelineStage
 
 Record = dict[str, Any]
-"""An entry of a provenance's `upstream`."""
+"""An `OwnStage` as JSON values, in which a hash that cannot be worked out may be None."""
 
 _NO_HASHES = ("path", "hash", "size", "nfiles", "isexec")
 
 
-def record_upstream(ws: Workspace, paths: Iterable[str]) -> list[Record]:
+def record_upstream(ws: Workspace, paths: Iterable[str]) -> tuple[OwnStage, ...]:
+    """Return the provenance's `upstream` for these sources."""
     with stages_behind(ws, paths) as stages:
         records = {name: as_locked(ws, stage) for name, stage in stages.items()}
     if unrun := [name for name, record in records.items() if record is None]:
@@ -33,12 +35,12 @@ def record_upstream(ws: Workspace, paths: Iterable[str]) -> list[Record]:
             f"dvc.lock has no run of {', '.join(unrun)}, so the provenance cannot say how its "
             "output was made; `dvc repro` runs it"
         )
-    return [record for record in records.values() if record]
+    return tuple(OwnStage.model_validate(record) for record in records.values() if record)
 
 
 @contextmanager
 def stages_behind(ws: Workspace, paths: Iterable[str]) -> Iterator[dict[str, "PipelineStage"]]:
-    """By name, the stages that write these paths, and those that write what they read."""
+    """Find by name the stages that write these paths, and those that write what they read."""
     paths = list(paths)
     if not (files := _pipelines(ws, paths)):
         yield {}
@@ -67,7 +69,7 @@ def stages_behind(ws: Workspace, paths: Iterable[str]) -> Iterator[dict[str, "Pi
 
 
 def as_locked(ws: Workspace, stage: "PipelineStage") -> Record | None:
-    """The stage's last run, or None if it has had none."""
+    """Describe the stage's last run, or return None if it has had none."""
     if not (entry := stage.dvcfile.stages.lockfile_data.get(stage.name)):
         return None
 
@@ -81,7 +83,7 @@ def as_locked(ws: Workspace, stage: "PipelineStage") -> Record | None:
 
 
 def as_it_stands(ws: Workspace, stage: "PipelineStage") -> Record:
-    """What dvc.lock would say after a run now. A file that is absent or remote has None."""
+    """Describe the stage as dvc.lock would after a run now. An absent or remote file has None."""
     from dvc.stage.utils import split_params_deps
     from dvc_data.hashfile.build import build
     from dvc_data.hashfile.db import HashFileDB
@@ -128,7 +130,7 @@ def _plain(value: Any) -> Any:
 
 
 def _pipelines(ws: Workspace, paths: list[str]) -> list[Path]:
-    """The dvc.yaml files with stages of the user's: at the top, one folder down, or by a path."""
+    """Find the user's dvc.yaml files: at the top, one folder down, or above one of the paths."""
     if not paths:
         return []
     name = ws.dvc_file.name
@@ -147,11 +149,11 @@ def _pipelines(ws: Workspace, paths: list[str]) -> list[Path]:
 
 
 def _is_ours(name: str) -> bool:
-    return str(name).partition("@")[0] in ("plan", *graph.STAGES)
+    return str(name).partition("@")[0] in graph.STAGES
 
 
 def _writers(stages: dict[str, "PipelineStage"], paths: list[Path]) -> dict[str, "PipelineStage"]:
-    """In the order of the files. An output may be the path, hold it, or lie in it."""
+    """Keep the stages that lead to these paths. An output may be a path, hold it or lie in it."""
     found: set[str] = set()
     while paths:
         path = paths.pop()

@@ -6,8 +6,9 @@ import jsonschema
 import pytest
 import yaml
 
+from gutenbpe.bpe.train.options import TrainOptions
 from gutenbpe.common.errors import GutenbpeError
-from gutenbpe.stages import plan
+from gutenbpe.migrate_params import upgrade_recorded_params
 from gutenbpe.workspace.params import load_params, params_schema, parse_params
 from gutenbpe.workspace.validation import read_yaml
 from support.workspaces import REPOSITORY, holmes_workspace, run, set_params
@@ -71,6 +72,13 @@ def rewrite(ws, old, new):
         ({"split.headings": {"holmes": "auto"}}, "split.headings must be keyed by ebook number"),
         ({"split.val": ["X"]}, "split.val names X, and so does split.train"),
         ({"split.val": ["XI", "XI"]}, "split.val lists 'XI' twice"),
+        ({"split.val": [None]}, "split.val[0] must be text"),
+        ({"split.seed": True}, "split.seed must be a whole number"),
+        ({"curate.unwrap": "no"}, "curate.unwrap must be true or false, not 'no'"),
+        ({"ngram.sample_bytes": 5}, "ngram.sample_bytes must be at least 1000, not 5"),
+        ({"sweep.model": {"layer": 2}}, "sweep.model.layer is an unknown key; did you mean layers"),
+        ({"files": [{"path": "a\0"}]}, "files[0].path must be text"),
+        ({"files": [{"path": "a\ud800"}]}, "files[0].path must be text"),
         ({"split.val": []}, "split.val is empty"),
         ({"split.val": 0.1}, "split.val must be a list of names, since split.by is name"),
         ({"split.by": "book"}, "split.train must be a fraction"),
@@ -165,23 +173,39 @@ def test_the_schema_has_the_models_rules(ws, changes):
         jsonschema.validate(read_yaml(ws.params_file), params_schema())
 
 
-def test_a_stage_skips_the_checks_only_for_params_that_the_plan_has_checked(ws):
-    rewrite(ws, '"1661":', "1661:")
-    params = load_params(ws)
-    plan.run(ws, params)
-    assert plan.params_for(ws, "split", None) == params
-    script = (
-        "import sys; from gutenbpe.stages import plan; from gutenbpe.workspace import paths;"
-        "plan.params_for(paths.Workspace.find(), 'split', None); print(*sys.modules)"
-    )
-    assert not {"pydantic", "numpy"} & set(run(ws, sys.executable, "-c", script).stdout.split())
+def test_every_wrong_training_option_is_reported(ws):
+    set_params(ws, {"train.tie_break": "first", "train.min_frequency": 1.0})
+    with pytest.raises(GutenbpeError, match=r"(?s)train\.min_frequency.*train\.tie_break"):
+        load_params(ws)
 
-    rewrite(ws, "val: [XI]", "val: [11]")
-    plan.run(ws, load_params(ws))
-    assert plan.params_for(ws, "split", None).split.val == ["11"]
-    rewrite(ws, "min_frequency: 1", "min_frequency: 1.0")
-    with pytest.raises(GutenbpeError, match="min_frequency must be a whole number"):
-        plan.params_for(ws, "train", None)
+
+def test_loading_params_imports_nothing_heavy(ws):
+    script = (
+        "import sys; from gutenbpe.workspace import params, paths, pins;"
+        "ws = paths.Workspace.find(); pins.all_books(ws, params.load_params(ws));"
+        "print(*sys.modules)"
+    )
+    loaded = set(run(ws, sys.executable, "-c", script).stdout.split())
+    assert "pydantic" in loaded and not loaded & {"numpy", "pandas", "dvc", "torch"}
+
+
+def test_the_removed_kind_names_the_upgrade(ws):
+    set_params(ws, {"files": [{"path": "notes", "kind": "auto-0.1.0"}]})
+    with pytest.raises(GutenbpeError, match=r"notes.*gutenbpe init --upgrade"):
+        load_params(ws)
+
+
+def test_recorded_params_from_before_the_limits_still_parse(ws):
+    values = load_params(ws).as_dict()
+    del values["strip"]["copyrighted"]
+    values["files"] = [{"path": "notes", "kind": "auto-0.1.0"}]
+    values["train"] |= {"vocab_size": 80_000, "reserved_tokens": 70_000}
+    values["sweep"]["vocab_sizes"] = list(range(80_000, 80_300))
+    values["encode"] |= {"shards": "llmc", "shard_tokens": 2**31 - 1}
+    specials = TrainOptions(**values["train"]).all_specials()
+    params = parse_params(upgrade_recorded_params(values))
+    assert params.train.all_specials() == specials
+    assert (params.files[0].kind, params.strip.copyrighted) == ("auto", "warn")
 
 
 def test_the_docs_describe_every_key(ws):

@@ -1,10 +1,10 @@
-"""The flags that several commands share."""
+"""The flags that several commands share: how to read files, train, and find a tokenizer."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from types import UnionType
-from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, TypeVar, get_args, get_origin
 
 import click
 
@@ -12,37 +12,9 @@ from gutenbpe.bpe import formats
 from gutenbpe.bpe.model import NORMALIZERS, Model, check_special_texts
 from gutenbpe.bpe.train.options import TrainOptions
 from gutenbpe.common.errors import GutenbpeError
-from gutenbpe.common.rules import rules_of
-from gutenbpe.corpus.readers.options import KINDS, MISSING, ReadOptions
-
-# The flags that say how --input is read. They match the keys of a `files` entry.
+from gutenbpe.corpus.readers.options import ReadOptions
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-_FLAGS = {
-    "field": ("The field of a record that holds its text, as meta.text, or a column from 0.", None),
-    "kind": ("The files' format.", click.Choice(KINDS)),
-    "missing": ("For a record whose field is null or absent.", click.Choice(MISSING)),
-}
-
-
-def reading_flags(command: F) -> F:
-    for name, (about, choices) in reversed(_FLAGS.items()):
-        shown = f"{about}  [default: {getattr(ReadOptions, name)}]"
-        command = click.option(f"--{name}", type=choices, help=shown)(command)
-    return command
-
-
-def take_read_options(arguments: dict[str, Any], *, has_input: bool) -> ReadOptions:
-    """Takes the flags out of a command's arguments."""
-    given = {name: value for name in _FLAGS if (value := arguments.pop(name)) is not None}
-    if given and not has_input:
-        raise click.UsageError("--field, --kind and --missing go with --input")
-    return ReadOptions(**given)
-
-
-# The options by which `encode`, `decode` and `convert` name a tokenizer.
-
 
 _SPECIAL_TOKENS = "--special-tokens"
 _BRACKETED = re.compile(r"(?:<[^<>]+>|\[[^\[\]]*[^\[\]\d, ][^\[\]]*\])+(?:=\d+)?")
@@ -63,7 +35,7 @@ class Command(click.Command):
 
 
 def loading_options(function: F) -> F:
-    """What a tokenizer's file may leave unsaid."""
+    """Add the flags that supply what a tokenizer's file does not state."""
     function = click.option(
         _SPECIAL_TOKENS,
         metavar="TEXT[=ID]...",
@@ -79,6 +51,7 @@ def loading_options(function: F) -> F:
 
 
 def tokenizer_options(function: F) -> F:
+    """Add the flags that name a tokenizer. `load_model` takes their values."""
     function = loading_options(function)
     for name, text in (
         ("--merges", "merges.txt, or a pickled list of merges."),
@@ -97,6 +70,7 @@ def load_model(
     special_tokens: Sequence[str],
     normalizer: str | None = None,
 ) -> Model:
+    """Load the tokenizer that the flags name, or else the workspace's."""
     specials = _specials(special_tokens)
     if vocab is None and merges is None:
         path = _workspace_tokenizer() if tokenizer is None else tokenizer
@@ -133,24 +107,40 @@ def _workspace_tokenizer() -> str:
     return str(path)
 
 
-# A flag for each field of `TrainOptions`.
+def reading_flags(function: F) -> F:
+    """Add a flag for each field of `ReadOptions`. `take_read_options` collects their values."""
+    return _add_flags(function, ReadOptions, shows_defaults=True)
+
+
+def take_read_options(arguments: dict[str, Any], *, has_input: bool) -> ReadOptions:
+    """Remove the reading flags from a command's arguments, and return what they say."""
+    values = {each.name: arguments.pop(each.name) for each in fields(ReadOptions)}
+    given = {name: value for name, value in values.items() if value is not None}
+    if given and not has_input:
+        raise click.UsageError("--field, --kind and --missing go with --input")
+    return ReadOptions(**given)
 
 
 def training_flags(function: F) -> F:
+    """Add a flag for each field of `TrainOptions`."""
+    return _add_flags(function, TrainOptions, shows_defaults=False)
+
+
+def _add_flags(function: F, options: type, *, shows_defaults: bool) -> F:
     """The function gets each option by its name, and None for one that was not given."""
-    types = get_type_hints(TrainOptions)
-    for option in reversed(fields(TrainOptions)):
-        schema = {key: value for rule in rules_of(option) for key, value in rule.schema.items()}
-        kind = click.Choice(schema["enum"]) if "enum" in schema else types[option.name]
-        if get_origin(kind) in (Union, UnionType):  # such as `int | None`
+    for each in reversed(fields(options)):
+        kind = click.Choice(each.metadata["choices"]) if "choices" in each.metadata else each.type
+        if isinstance(kind, UnionType):  # such as `int | None`
             kind = get_args(kind)[0]
-        name = option.name.replace("_", "-")
+        name = each.name.replace("_", "-")
         flag = f"--{name}/--no-{name}" if kind is bool else f"--{name}"
-        function = click.option(flag, help=schema["description"], **_settings(kind))(function)
+        text = each.metadata["description"] + f"  [default: {each.default}]" * shows_defaults
+        function = click.option(flag, help=text, **_settings(kind))(function)
     return function
 
 
 def _settings(kind: Any) -> dict[str, Any]:
+    """The arguments of `click.option` for a value of this type."""
     if get_origin(kind) is Sequence:
         return {"multiple": True, "metavar": "TEXT...", "callback": _listed}
     if get_origin(kind) is Mapping:
@@ -164,6 +154,8 @@ def _listed(ctx: click.Context, flag: click.Parameter, given: Sequence[str]) -> 
 
 
 def _pairs(kind: "click.ParamType[Any]") -> Callable[..., dict[str, Any] | None]:
+    """A callback that makes a dict of a flag's NAME=VALUE arguments."""
+
     def parse(ctx: click.Context, flag: click.Parameter, given: Sequence[str]) -> Any:
         pairs = {}
         for name, equals, value in (text.partition("=") for text in given):

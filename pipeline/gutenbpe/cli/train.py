@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -21,10 +21,10 @@ from gutenbpe.corpus.readers.options import ReadOptions
 from gutenbpe.corpus.readers.reader import Reader
 from gutenbpe.corpus.splits import read_documents
 from gutenbpe.workspace.listing import input_files
-from gutenbpe.workspace.params import Params, load_params, parse_params
 from gutenbpe.workspace.paths import Workspace
 
-# `gutenbpe train`: train without DVC, on the workspace's text or on any files.
+if TYPE_CHECKING:
+    from gutenbpe.workspace.params import Params
 
 _PATH = click.Path(readable=False, path_type=Path)
 
@@ -57,7 +57,6 @@ def train_command(
     --out are required, and the defaults are the gpt4 pattern, <|endoftext|> and the field `text`.
     With a base, NAME.old_ids.json beside --out says which of its ids each new one stands for.
     """
-
     reading = take_read_options(options, has_input=bool(inputs))
     given = {key: value for key, value in options.items() if value is not None}
     base = given.get("base")
@@ -71,6 +70,8 @@ def train_command(
         return train_files(paths, reading, TrainOptions(**given), out)
     if more_inputs:
         raise click.UsageError("files go with --input")
+    from gutenbpe.workspace.params import load_params, parse_params  # --input needs no pydantic
+
     ws = Workspace.find()
     values = load_params(ws).as_dict()
     if base:  # a param's path starts at the root
@@ -87,17 +88,13 @@ def train_command(
 
 
 def _check_outputs(out: Path, texts: list[Path], base: StrPath | None) -> None:
-
     outputs = {"--out": [out, old_ids_file(out) if base else None], **json_out()}
     inputs: Roles = {"part of the training text": texts, "the base": [base]}
     check_outputs(outputs, inputs, own=[Workspace.tokenizer])
 
 
-# Training without DVC: on a workspace's text, or on any files.
-
-
 def train_workspace(
-    ws: Workspace, params: Params, out: Path, *, compare_hf: bool = False
+    ws: Workspace, params: "Params", out: Path, *, compare_hf: bool = False
 ) -> dict[str, Any]:
     """Write the tokenizer that the stages would, and return their report with timings."""
     from gutenbpe.audit import scratch
@@ -148,7 +145,7 @@ def train_files(
 
 
 def old_ids_file(out: Path) -> Path | None:
-    """It lies beside the tokenizer, unless that goes to a pipe or a terminal."""
+    """Where the map to a base's ids goes: beside the tokenizer, unless that goes to a stream."""
     is_stream = is_descriptor(out) or (out.exists() and not out.is_file())
     return None if is_stream else out.with_suffix(f".{editing.FILE_NAME}")
 
@@ -164,11 +161,11 @@ def _since(started: float) -> float:
     return round(time.perf_counter() - started, 4)
 
 
-# Hugging Face's byte-level trainer on the same splits, as an outside check on our figures.
-
-
 def compare_with_hugging_face(ws: Workspace, options: TrainOptions) -> dict[str, Any]:
-    """Its size, time and compression, or under `skipped` why there are none."""
+    """Run Hugging Face's byte-level trainer on the same splits, as an outside check on our figures.
+
+    The result has its size, time and compression, or says under `skipped` why it could not run.
+    """
     install = "`pip install 'tokenizers<1'` brings a release that can train"
     try:
         import tokenizers

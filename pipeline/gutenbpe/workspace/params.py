@@ -1,55 +1,81 @@
-"""params.yaml as one typed model: each key's default, check, description and JSON Schema."""
+"""params.yaml as one typed model, with each key's default, constraints and description.
+
+pydantic checks the file against these dataclasses, and derives its JSON Schema from them. A new
+key is one field here, or in `TrainOptions`. Its default must leave the results as they are without
+it, since recorded params that lack the key are read with that default.
+"""
 
 import datetime
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import PurePosixPath
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from gutenbpe.bpe.limits import EOT, FORMATS
-from gutenbpe.bpe.train.options import TrainOptions, VocabSize
-from gutenbpe.common import rules
-from gutenbpe.common.errors import GutenbpeError
-from gutenbpe.common.rules import (
-    Listed,
-    Rule,
-    Section,
-    Text,
-    WrongValueError,
-    about,
-    as_text,
-    distinct,
-    expect,
-    matching,
-    must_be,
-    one_of,
-    whole,
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    Strict,
+    StrictBool,
+    StrictInt,
+    StrictStr,
+    ValidationError,
+    with_config,
 )
-from gutenbpe.corpus.readers import options as reading
-from gutenbpe.tokens import formats as llmc
-from gutenbpe.workspace.parsed import parsed_once
+from pydantic_core import InitErrorDetails, core_schema
+
+from gutenbpe.bpe.limits import EOT, FORMATS, MAX_VOCAB_SIZE
+from gutenbpe.bpe.train.options import TrainOptions
+from gutenbpe.common.options import TEXT, WrongValueError, check_option, must_be, refuse_repeats
+from gutenbpe.corpus.readers.options import Kind, Missing, ReadOptions
+from gutenbpe.migrate_params import refuse_removed_kind
 from gutenbpe.workspace.paths import SPLITS, Workspace
-from gutenbpe.workspace.validation import adapter_of, read_yaml, unchecked, validate
+from gutenbpe.workspace.validation import adapter_of, read_yaml, validate
 
-# The kinds of value that params.yaml holds, each with its rule.
+SAMPLE_EBOOK = 0
+"""Gutenberg counts from 1, so this number is free for the book that ships with gutenbpe."""
 
-FRACTION = "a fraction above 0 and below 1"
-TRUE_OR_FALSE = rules.expect("true or false", lambda value: isinstance(value, bool))
+_MOST = 2**63 - 1
+_MOST_SIZES = 256
+_CHATML_MARKERS = ("<|im_start|>", "<|im_end|>")
+_FRACTION = "a fraction above 0 and below 1"
+_NO_OTHER_KEYS: dict[str, Any] = {"additionalProperties": False}
+# Defaults are validated too, so that a key left out equals the same key written out.
+_CONFIG = ConfigDict(extra="forbid", validate_default=True)
 
 
-def _name(value: object) -> str:
-    """Chapter 4 and ebook 1661 may be written without quotes."""
-    return str(value) if type(value) is int else rules.as_text(value)
+def _text(wanted: str, pattern: str) -> GetPydanticSchema:
+    """Constrain a string to the pattern, with an error that says in words what is wanted."""
+    text = core_schema.str_schema(pattern=f"^(?:{pattern})$", strict=True)
+    schema = core_schema.custom_error_schema(text, "wrong_text", custom_error_message=wanted)
+    return GetPydanticSchema(lambda source, handler: schema.copy())
 
 
-def _date(value: object) -> object:
+def _distinct(identity: Callable[[Any], object] = lambda item: item) -> AfterValidator:
+    """Refuse a list in which two items have the same identity."""
+
+    def check(items: list[Any]) -> list[Any]:
+        refuse_repeats([identity(item) for item in items])
+        return items
+
+    return AfterValidator(check)
+
+
+def _number_as_name(value: object) -> object:
+    """Let chapter 4 and ebook 1661 be written without quotes."""
+    return str(value) if type(value) is int else value
+
+
+def _quoted_date(value: object) -> object:
     if isinstance(value, datetime.date):
         raise WrongValueError(f'must be in quotes, "{value}": DVC cannot read a bare date')
     return value
 
 
-def _day(value: str) -> str:
+def _calendar_day(value: str) -> str:
     try:
         datetime.date.fromisoformat(value)
     except ValueError:
@@ -64,140 +90,151 @@ def _mirror_path(value: str) -> str:
     return value
 
 
-def _heading(value: str) -> None:
+def _heading(value: str) -> str:
     if value != "auto":
         from gutenbpe.gutenberg.sections.find import compile_heading
 
         compile_heading(value)
-
-
-def _share(value: object) -> object:
-    if isinstance(value, list):
-        return rules.without_repeats([_name(item) for item in value])
-    if type(value) in (int, float) and value in (0, 1):  # where train takes all that is dealt
-        return 1.0 if value else 0.0
-    if not isinstance(value, float) or not 0 < value < 1:
-        raise must_be(f"{FRACTION} or, if split.by is name, a list of names", value)
     return value
 
 
-# Of two rules for the value as it was written, the later one is applied first.
-_NAME = Rule(_name, raw=True)
+def _share(value: object) -> object:
+    """Check a split's share here, since pydantic would give an error for each side of the union."""
+    if isinstance(value, list):
+        names = [_number_as_name(item) for item in value]
+        for place, name in enumerate(names):
+            if not isinstance(name, str) or not name:
+                raise must_be(TEXT, name, place)
+        refuse_repeats(names)
+        return names
+    if type(value) in (int, float) and value in (0, 1):  # train may take all the text
+        return 1.0 if value else 0.0
+    if not isinstance(value, float) or not 0 < value < 1:
+        raise must_be(f"{_FRACTION} or, if split.by is name, a list of names", value)
+    return value
 
-Name = Annotated[str, _NAME]
-EbookKey = Annotated[str, matching("keyed by ebook number", "0|[1-9][0-9]*"), _NAME]
+
+def _train_options(values: object) -> object:
+    """Apply the library's own checks to the keys of `train`, and report all that fail."""
+    if not isinstance(values, dict):
+        return values
+    errors: list[InitErrorDetails] = []
+    for each in fields(TrainOptions):
+        if each.name in values:
+            try:
+                check_option(each, values[each.name])
+            except WrongValueError as error:
+                errors.append({"type": "value_error", "input": values, "ctx": {"error": error}})
+        elif isinstance(each.default, tuple):  # written out, it would be a list
+            values = values | {each.name: list(each.default)}
+    if errors:
+        raise ValidationError.from_exception_data("train", errors)
+    return values
+
+
+Text = Annotated[str, _text(TEXT, r"[^\x00]+")]
+Name = Annotated[Text, BeforeValidator(_number_as_name)]
+EbookKey = Annotated[
+    str, _text("keyed by ebook number", "0|[1-9][0-9]*"), BeforeValidator(_number_as_name)
+]
 BaselineKey = Annotated[
     str,
-    matching(
+    _text(
         "keyed by names that are text: letters, digits, -, _ and .",
         "[A-Za-z0-9][A-Za-z0-9_.-]{0,63}",
     ),
 ]
-Sha256 = Annotated[
-    str, matching("a SHA-256 in quotes: 64 characters of 0-9 and a-f", "[0-9a-f]{64}")
-]
+Sha256 = Annotated[str, _text("a SHA-256 in quotes: 64 characters of 0-9 and a-f", "[0-9a-f]{64}")]
 Date = Annotated[
     str,
-    matching('a date such as "2026-10-10"', "[0-9]{4}-[0-9]{2}-[0-9]{2}"),
-    Rule(_date, raw=True),
-    Rule(_day),
+    _text('a date such as "2026-10-10"', "[0-9]{4}-[0-9]{2}-[0-9]{2}"),
+    BeforeValidator(_quoted_date),
+    AfterValidator(_calendar_day),
 ]
-MirrorPath = Annotated[Text, Rule(_mirror_path)]
-Heading = Annotated[Text, rules.accepted_by(_heading)]
-Share = Annotated[Sequence[str] | float, Rule(_share, {"minimum": 0, "maximum": 1}, raw=True)]
+MirrorPath = Annotated[Text, AfterValidator(_mirror_path)]
+Heading = Annotated[Text, AfterValidator(_heading)]
+Share = Annotated[
+    list[StrictStr] | Annotated[float, Field(ge=0, le=1)],
+    BeforeValidator(_share),
+    Field(description="Names of sections under `by: name`, else a fraction."),
+]
+VocabSizes = Annotated[list[Annotated[StrictInt, Field(le=MAX_VOCAB_SIZE)]], Strict(), _distinct()]
+if TYPE_CHECKING:  # a type checker takes only literals that are written out
+    Format = str
+else:
+    Format = Literal[FORMATS]
 
 
-# params.yaml as one typed model: each key's default, check, description and JSON Schema.
-#
-# A new key is one field here, or in `TrainOptions`. Its default must give the behaviour of the
-# releases before it, since that is how their recorded params are read.
-
-SAMPLE_EBOOK = 0
-"""Gutenberg counts from 1, so this number is free for the book that ships with gutenbpe."""
-
-REMOVED_KIND = "auto-0.1.0"
-"""Release 0.2.0 wrote this `kind` into entries of `files`. They still parse, but cannot be read."""
-
-_MOST = 2**63 - 1
-_MOST_SIZES = 256
-_CHATML_MARKERS = ("<|im_start|>", "<|im_end|>")
-_VocabSizes = Annotated[Listed[VocabSize], distinct()]
-_Format = Annotated[str, one_of(*FORMATS)]
-_KINDS = expect(
-    f"one of {', '.join(reading.KINDS)}",
-    (*reading.KINDS, REMOVED_KIND).__contains__,
-    enum=[*reading.KINDS, REMOVED_KIND],
-)
-_NO_OTHER_KEYS = Rule(schema={"additionalProperties": False})
-_Share = Annotated[Share, about("Names of sections under `by: name`, else a fraction.")]
-
-
+@with_config(_CONFIG)
 @dataclass(frozen=True)
-class Book(Section):
+class Book:
     """A pinned book."""
 
-    ebook: Annotated[int, about("Project Gutenberg's number."), whole(0, _MOST)]
-    path: Annotated[MirrorPath, about("Where it is on any mirror.")]
-    source_sha256: Annotated[Sha256, about("Of the download.")]
-    body_sha256: Annotated[Sha256, about("Of its text without the boilerplate.")]
-    retrieved: Annotated[Date, about("When it was pinned.")]
+    ebook: Annotated[StrictInt, Field(description="Project Gutenberg's number.", ge=0, le=_MOST)]
+    path: Annotated[MirrorPath, Field(description="Where it is on any mirror.")]
+    source_sha256: Annotated[Sha256, Field(description="The hash of the download.")]
+    body_sha256: Annotated[
+        Sha256, Field(description="The hash of its text without the boilerplate.")
+    ]
+    retrieved: Annotated[Date, Field(description="When it was pinned.")]
     title: Name | None = None
     author: Name | None = None
     language: Name | None = None
-    group: Annotated[Name | None, about("By default, its language's code.")] = None
+    group: Annotated[Name | None, Field(description="By default, its language's code.")] = None
 
 
 @dataclass(frozen=True)
-class FilesEntry(Section):
+class FilesEntry:
     """Text of the user's own."""
 
-    path: Annotated[Text, about("A file or folder, from the workspace's root.")]
-    field: reading.FieldName = "text"
-    kind: Annotated[str, about("The files' format."), _KINDS] = "auto"
-    missing: reading.Missing = "refuse"
-    group: Annotated[Name | None, about("By default, its path.")] = None
-    split: Annotated[str | None, about("The split that takes all of it."), one_of(*SPLITS)] = None
-    license: Annotated[Name | None, about("As CC-BY-4.0, for the card.")] = None
-    origin: Annotated[Name | None, about("Where it came from, for the card.")] = None
+    path: Annotated[Text, Field(description="A file or folder, from the workspace's root.")]
+    field: Annotated[Name, Field(description="The field of a record that holds its text.")] = "text"
+    kind: Annotated[Kind, Field(description="The files' format.")] = "auto"
+    missing: Annotated[
+        Missing, Field(description="For a record whose field is null or absent.")
+    ] = "refuse"
+    group: Annotated[Name | None, Field(description="By default, its path.")] = None
+    split: Annotated[
+        Literal["train", "val", "test"] | None, Field(description="The split that takes all of it.")
+    ] = None
+    license: Annotated[Name | None, Field(description="As CC-BY-4.0, for the card.")] = None
+    origin: Annotated[Name | None, Field(description="Where it came from, for the card.")] = None
 
     @property
-    def read_options(self) -> reading.ReadOptions:
-        self.refuse_removed_kind()
-        return reading.ReadOptions(self.field, self.kind, self.missing)
+    def read_options(self) -> ReadOptions:
+        return ReadOptions(self.field, self.kind, self.missing)
 
     def refuse_removed_kind(self) -> None:
-        if self.kind == REMOVED_KIND:
-            raise GutenbpeError(
-                f"the entry for {self.path} has `kind: {REMOVED_KIND}`, which only release 0.2.0 "
-                "can read; `gutenbpe init --upgrade` removes it from params.yaml"
-            )
+        """TEMPORARY"""
 
 
 @dataclass(frozen=True)
-class StripParams(Section):
+class StripParams:
     """How a download becomes a body."""
 
     on_source_drift: Annotated[
-        str, about("For a download that changed only outside its body."), one_of("warn", "refuse")
+        Literal["warn", "refuse"],
+        Field(description="For a download that changed only outside its body."),
     ] = "warn"
-    credits: Annotated[str, about("The producers' credits."), one_of("drop", "keep")] = "drop"
+    credits: Annotated[Literal["drop", "keep"], Field(description="The producers' credits.")] = (
+        "drop"
+    )
     copyrighted: Annotated[
-        str, about("For a book that says that it is copyrighted."), one_of("warn", "refuse")
+        Literal["warn", "refuse"], Field(description="For a book that says that it is copyrighted.")
     ] = "refuse"
 
 
 @dataclass(frozen=True)
-class CurateParams(Section):
-    """What is changed or dropped before the text is dealt out."""
+class CurateParams:
+    """What is changed or dropped before the text is split."""
 
     unwrap: Annotated[
-        bool, about("Join the lines of a book's hard-wrapped paragraphs."), TRUE_OR_FALSE
+        StrictBool, Field(description="Join the lines of a book's hard-wrapped paragraphs.")
     ] = False
-    markup: Annotated[str, about("What transcribers add."), one_of("keep", "drop")] = "keep"
+    markup: Annotated[Literal["keep", "drop"], Field(description="What transcribers add.")] = "keep"
     duplicates: Annotated[
-        str,
-        about("`drop` removes copies; `near` also removes near copies of the user's documents."),
-        one_of("keep", "drop", "near"),
+        Literal["keep", "drop", "near"],
+        Field(description="`drop` removes copies, and `near` also near copies of your documents."),
     ] = "keep"
 
     @property
@@ -210,31 +247,35 @@ class CurateParams(Section):
 
 
 @dataclass(frozen=True)
-class SplitParams(Section):
+class SplitParams:
     """How the text is shared between train, val and test."""
 
-    by: Annotated[str, about("What is held out."), one_of("name", "section", "book")]
-    train: _Share
-    val: _Share
-    test: _Share
-    seed: Annotated[int, about("Decides what a fraction holds."), whole(0, _MOST)] = 0
-    heading: Annotated[Heading, about("auto, or an expression for headings.")] = "auto"
+    by: Annotated[Literal["name", "section", "book"], Field(description="What is held out.")]
+    train: Share
+    val: Share
+    test: Share
+    seed: Annotated[
+        StrictInt, Field(description="Decides what a fraction holds.", ge=0, le=_MOST)
+    ] = 0
+    heading: Annotated[Heading, Field(description="auto, or an expression for headings.")] = "auto"
     headings: Annotated[
-        Mapping[EbookKey, Heading],
-        about("The same for single books."),
-        _NO_OTHER_KEYS,
+        dict[EbookKey, Heading],
+        Field(
+            description="The heading of a single book, by ebook number.",
+            json_schema_extra=_NO_OTHER_KEYS,
+        ),
     ] = field(default_factory=dict)
 
     @property
     def shares(self) -> dict[str, Any]:
-        """Of the splits that text is dealt to. Only train must be one."""
+        """The share of each split that has one. Only train must."""
         return {name: getattr(self, name) for name in SPLITS if getattr(self, name)}
 
     def heading_of(self, ebook: int) -> str:
         return self.headings.get(str(ebook), self.heading)
 
     def heading_key(self, ebook: int) -> str:
-        """The key of params.yaml that gives it."""
+        """The key of params.yaml that gives this book's heading expression."""
         return f"split.headings.{ebook}" if str(ebook) in self.headings else "split.heading"
 
     def __post_init__(self) -> None:
@@ -243,7 +284,7 @@ class SplitParams(Section):
             if name != "train" and not share:
                 continue
             if share == 0 or isinstance(share, float) == (self.by == "name"):
-                wanted = "a list of names" if self.by == "name" else FRACTION
+                wanted = "a list of names" if self.by == "name" else _FRACTION
                 raise must_be(f"{wanted}, since split.by is {self.by}", share, name)
         if self.by == "name":
             _check_names(shares)
@@ -263,61 +304,73 @@ def _check_names(shares: Mapping[str, list[str]]) -> None:
 
 
 @dataclass(frozen=True)
-class EncodeParams(Section):
+class EncodeParams:
     """The splits as shards, for a model's training code."""
 
     shards: Annotated[
-        str | None, about("Their layout; none by default."), one_of("npy", "llmc", "megatron")
+        Literal["npy", "llmc", "megatron"] | None,
+        Field(description="Their layout; none by default."),
     ] = None
     # Megatron's index counts them in an int32. llmc shards have a lower limit.
-    shard_tokens: Annotated[int, about("The ids in a shard."), whole(1, 2**31 - 1)] = 100_000_000
-    seed: Annotated[int, about("Decides the documents' order."), whole(0, _MOST)] = 0
+    shard_tokens: Annotated[
+        StrictInt, Field(description="The ids in a shard.", ge=1, le=2**31 - 1)
+    ] = 100_000_000
+    seed: Annotated[
+        StrictInt, Field(description="Decides the documents' order.", ge=0, le=_MOST)
+    ] = 0
 
 
 @dataclass(frozen=True)
-class NgramParams(Section):
+class NgramParams:
     """The n-gram model that gives bits per byte."""
 
-    sample_bytes: Annotated[int, about("The most text it reads."), whole(1000, _MOST)] = 8_000_000
+    sample_bytes: Annotated[
+        StrictInt, Field(description="The most text it reads.", ge=1000, le=_MOST)
+    ] = 8_000_000
 
 
 @dataclass(frozen=True)
-class ModelShape(Section):
+class ModelShape:
     """The transformer that will read the tokens, for which each size's cost is worked out."""
 
-    layers: Annotated[int, about("Its number of layers."), whole(1, 10**6)] = 12
-    width: Annotated[int, about("The size of its embeddings."), whole(1, 10**6)] = 768
+    layers: Annotated[StrictInt, Field(description="Its number of layers.", ge=1, le=10**6)] = 12
+    width: Annotated[
+        StrictInt, Field(description="The size of its embeddings.", ge=1, le=10**6)
+    ] = 768
 
 
 @dataclass(frozen=True)
-class SweepParams(Section):
+class SweepParams:
     """What the tokenizer is compared with."""
 
-    vocab_sizes: Annotated[_VocabSizes, about("The sizes to score.")] = ()
+    vocab_sizes: Annotated[VocabSizes, Field(description="The sizes to score.")] = field(
+        default_factory=list
+    )
     baselines: Annotated[
-        Mapping[BaselineKey, Text],
-        about("Other tokenizers' files, by name."),
-        _NO_OTHER_KEYS,
+        dict[BaselineKey, Text],
+        Field(description="Other tokenizers' files, by name.", json_schema_extra=_NO_OTHER_KEYS),
     ] = field(default_factory=dict)
     model: ModelShape = field(default_factory=ModelShape)
 
 
 @dataclass(frozen=True)
-class CardParams(Section):
+class CardParams:
     """What the card says in the user's own words."""
 
-    name: Annotated[Name | None, about("The tokenizer's name.")] = None
-    provider: Annotated[Name | None, about("Who offers it.")] = None
-    license: Annotated[Name | None, about("Its own licence, as apache-2.0.")] = None
-    intended_use: Annotated[Name | None, about("What it is meant for.")] = None
+    name: Annotated[Name | None, Field(description="The tokenizer's name.")] = None
+    provider: Annotated[Name | None, Field(description="Who offers it.")] = None
+    license: Annotated[Name | None, Field(description="Its own licence, as apache-2.0.")] = None
+    intended_use: Annotated[Name | None, Field(description="What it is meant for.")] = None
 
 
 @dataclass(frozen=True)
-class ExportParams(Section):
+class ExportParams:
     """The tokenizer's files for other libraries."""
 
-    formats: Annotated[Listed[_Format], about("The formats to write."), distinct()] = ()
-    chat_template: Annotated[Text | None, about("chatml, or a Jinja file.")] = None
+    formats: Annotated[
+        list[Format], Strict(), Field(description="The formats to write."), _distinct()
+    ] = field(default_factory=list)
+    chat_template: Annotated[Text | None, Field(description="chatml, or a Jinja file.")] = None
     card: CardParams = field(default_factory=CardParams)
 
     @property
@@ -330,35 +383,45 @@ class ExportParams(Section):
 
 
 @dataclass(frozen=True)
-class ProbeParams(Section):
+class ProbeParams:
     """A small transformer's score for each size."""
 
-    vocab_sizes: Annotated[_VocabSizes, about("The sizes to probe.")] = ()
-    train_bytes: Annotated[int, about("The text it trains on."), whole(1000, _MOST)] = 1_000_000
-    seeds: Annotated[int, about("How many runs to average."), whole(1, _MOST)] = 3
+    vocab_sizes: Annotated[VocabSizes, Field(description="The sizes to probe.")] = field(
+        default_factory=list
+    )
+    train_bytes: Annotated[
+        StrictInt, Field(description="The text it trains on.", ge=1000, le=_MOST)
+    ] = 1_000_000
+    seeds: Annotated[StrictInt, Field(description="How many runs to average.", ge=1, le=_MOST)] = 3
 
 
+@with_config(_CONFIG)
 @dataclass(frozen=True, kw_only=True)
-class Params(Section):
+class Params:
     """What the pipeline builds."""
 
-    books: Annotated[Listed[Book], distinct(lambda book: f"ebook {book.ebook}")] = ()
-    files: Annotated[Listed[FilesEntry], distinct(lambda e: f"{e.path}, field {e.field}")] = ()
+    books: Annotated[list[Book], Strict(), _distinct(lambda book: f"ebook {book.ebook}")] = field(
+        default_factory=list
+    )
+    files: Annotated[
+        list[FilesEntry], Strict(), _distinct(lambda e: f"{e.path}, field {e.field}")
+    ] = field(default_factory=list)
     strip: StripParams = field(default_factory=StripParams)
     curate: CurateParams = field(default_factory=CurateParams)
     split: SplitParams
-    train: TrainOptions
+    train: Annotated[TrainOptions, BeforeValidator(_train_options)]
     encode: EncodeParams = field(default_factory=EncodeParams)
     ngram: NgramParams = field(default_factory=NgramParams)
     sweep: SweepParams = field(default_factory=SweepParams)
     export: ExportParams = field(default_factory=ExportParams)
     probe: ProbeParams = field(default_factory=ProbeParams)
-    custom: Annotated[Any, about("Anything, for the user's own stages.")] = field(
+    custom: Annotated[Any, Field(description="Anything, for the user's own stages.")] = field(
         default_factory=dict
     )
 
     def __post_init__(self) -> None:
-        as_text(self.train.pattern, "train", "pattern")  # the library allows "" for none
+        if not self.train.pattern:  # the library allows "" for none
+            raise must_be(TEXT, self.train.pattern, "train", "pattern")
         self._check_size(self.train.vocab_size, "train", "vocab_size")
         if self.train.base is None:  # a base has specials of its own, which the stages look at
             self.train.check_roles("train")
@@ -375,7 +438,9 @@ class Params(Section):
             for place, size in enumerate(getattr(self, name).vocab_sizes):
                 self._check_size(size, name, "vocab_sizes", place)
         if self.encode.shards == "llmc":
-            llmc.check_shard_tokens(self.encode.shard_tokens, self.train.vocab_size)
+            from gutenbpe.tokens.formats import check_shard_tokens  # it imports numpy
+
+            check_shard_tokens(self.encode.shard_tokens, self.train.vocab_size)
 
     def _check_specials(self) -> None:
         listed = self.train.special_tokens
@@ -398,12 +463,11 @@ class Params(Section):
             raise must_be(wanted, size, *path)
 
     def without_removed_kind(self) -> "Params":
-        """Recorded params as this release can run them, with `auto` for the kind that it lacks."""
-        files = [replace(e, kind="auto") if e.kind == REMOVED_KIND else e for e in self.files]
-        return replace(self, files=files)
+        """TEMPORARY"""
+        return self
 
     def as_dict(self) -> dict[str, Any]:
-        """Plain JSON values, defaults filled in, that `parse_params` reads back.
+        """The params as plain JSON values with defaults filled in, as `parse_params` reads them.
 
         `custom` is left out, since it has no say in any stage of ours.
         """
@@ -414,21 +478,19 @@ class Params(Section):
 
 
 def load_params(ws: Workspace) -> Params:
+    """Read and check the workspace's params.yaml."""
     return parse_params(read_yaml(ws.params_file), ws.params_file.name)
 
 
-def parse_params(mapping: object, origin: str = "params") -> Params:
+def parse_params(values: object, origin: str = "params") -> Params:
     """Check the values. An error names `origin`, and each key that is wrong."""
-    return validate(Params, mapping, origin)
+    refuse_removed_kind(values)
+    return validate(Params, values, origin)
 
 
-def unchecked_params(ws: Workspace) -> Params:
-    """Without pydantic, and so quick. The caller must show that the values have been checked."""
-    values = parsed_once(ws, ws.params_file, lambda: read_yaml(ws.params_file))
-    params: Params = unchecked(Params, values)
-    return params
+unchecked_params = load_params  # TEMPORARY
 
 
 def params_schema() -> dict[str, Any]:
-    """The JSON Schema of `Params.as_dict()`, in this release or an earlier one."""
+    """The JSON Schema of `Params.as_dict()`."""
     return adapter_of(Params).json_schema()

@@ -1,4 +1,8 @@
-"""The pinned books of a workspace: those in params.yaml, and large selections in books.jsonl."""
+"""Reading and writing the pinned books of a workspace.
+
+A few books are pinned in params.yaml, and large selections in books.jsonl. Writing a pin to
+params.yaml keeps the user's comments and layout, and touches nothing outside `books`.
+"""
 
 import io
 import json
@@ -16,16 +20,17 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 from gutenbpe.common.errors import GutenbpeError, check_version
 from gutenbpe.common.files import read_bytes, write_bytes
 from gutenbpe.workspace.params import Book, Params, load_params
-from gutenbpe.workspace.parsed import parsed_once
 from gutenbpe.workspace.paths import Workspace, workspace_lock
 from gutenbpe.workspace.validation import validate
 
-# The books of a workspace: those in params.yaml, and those of large selections in books.jsonl.
-
 PINS_VERSION = 1
+MOST_BOOKS_IN_PARAMS = 100
+
+Entry = Mapping[str, Any]
 
 
 def all_books(ws: Workspace, params: Params) -> list[Book]:
+    """The books of params.yaml, and then those of books.jsonl."""
     books = {book.ebook: book for book in params.books}
     for book in read_pins_file(ws):
         if books.setdefault(book.ebook, book) is not book:
@@ -37,16 +42,11 @@ def all_books(ws: Workspace, params: Params) -> list[Book]:
 
 
 def read_pins_file(ws: Workspace) -> list[Book]:
-    """A line with the format's version, then one entry of `books` on each line."""
+    """Read books.jsonl: a line with the format's version, then an entry of `books` on each line."""
     try:
-        entries = parsed_once(ws, ws.pins_file, lambda: [vars(book) for book in _checked(ws)])
+        lines = read_bytes(ws.pins_file).splitlines()
     except FileNotFoundError:
         return []
-    return [Book(**entry) for entry in entries]
-
-
-def _checked(ws: Workspace) -> list[Book]:
-    lines = read_bytes(ws.pins_file).splitlines()
     places = [(f"{ws.pins_file.name}, line {n}", line) for n, line in enumerate(lines, 1)]
     entries = [(_parse_line(line, place), place) for place, line in places if line.strip()]
     if entries:
@@ -65,7 +65,7 @@ def _parse_line(line: bytes, place: str) -> dict[str, Any]:
 
 
 def write_pins_file(ws: Workspace, books: Iterable[Book]) -> None:
-    """In order of ebook, so that two people's additions merge in git."""
+    """Write books.jsonl in order of ebook, so that two people's additions merge in git."""
     ordered = sorted(books, key=lambda book: book.ebook)
     entries = [{"version": PINS_VERSION}, *map(entry_of, ordered)]
     text = "".join(json.dumps(entry, ensure_ascii=False) + "\n" for entry in entries)
@@ -73,14 +73,8 @@ def write_pins_file(ws: Workspace, books: Iterable[Book]) -> None:
 
 
 def entry_of(book: Book) -> dict[str, Any]:
+    """A book as an entry of `books`, without the keys that it leaves unset."""
     return {key: value for key, value in asdict(book).items() if value is not None}
-
-
-# Writing pins. In params.yaml, `books` goes through ruamel's round trip and the rest is kept.
-
-MOST_BOOKS_IN_PARAMS = 100
-
-Entry = Mapping[str, Any]
 
 
 def save_pins(ws: Workspace, books: Sequence[Book]) -> None:
@@ -119,7 +113,7 @@ def with_books(text: str, entries: Sequence[Entry]) -> str:
 def _place_of_books(text: str, root: Any) -> tuple[int, int]:
     """Where `books` starts and ends, without the comments that introduce the next key.
 
-    ruamel would put new entries below those comments, and respell the user's other values.
+    ruamel would put new entries below those comments, and reformat the user's other values.
     """
     if root.flow_style or root.start_mark.column:
         return int(text.startswith("\ufeff")), len(text)
@@ -135,6 +129,7 @@ def _place_of_books(text: str, root: Any) -> tuple[int, int]:
 
 
 def _round_trip(text: str, entries: Sequence[Entry]) -> str:
+    """Apply the entries with ruamel's round trip, which keeps comments, quotes and indentation."""
     yaml = YAML()
     yaml.preserve_quotes = True
     yaml.width = sys.maxsize

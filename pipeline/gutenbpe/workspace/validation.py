@@ -1,16 +1,18 @@
-"""Reading values from a user's file into a dataclass with rules, and saying what is wrong."""
+"""Reading a user's YAML within limits, and checking its values against a type with pydantic."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast, get_args, get_origin, get_type_hints
+from typing import TYPE_CHECKING, Any, TypeVar, cast, get_args, get_type_hints
 
 from gutenbpe.common.errors import GutenbpeError, LimitError
 from gutenbpe.common.files import MAX_DEPTH, read_bytes
-from gutenbpe.common.rules import WrongValueError, must_be
+from gutenbpe.common.options import LIST, TRUE_OR_FALSE, WHOLE_NUMBER, WrongValueError, must_be
 
-if TYPE_CHECKING:  # pydantic is slow to import, and light commands never validate
+# Commands of a light install import this module, so it imports pydantic and ruamel only on use.
+if TYPE_CHECKING:
     from pydantic import TypeAdapter
     from pydantic_core import ErrorDetails
 
@@ -21,6 +23,16 @@ MAX_ALIASED_VALUES = 100_000
 """What all the aliases of a file may stand for. Text counts once more for each 100 characters."""
 
 _MOST_PROBLEMS = 10
+_WANTED = {
+    "int_type": WHOLE_NUMBER,
+    "bool_type": TRUE_OR_FALSE,
+    "list_type": LIST,
+    "dict_type": "a mapping of keys to values",
+    "dataclass_type": "a mapping of keys to values",
+    "greater_than_equal": "at least {ge}",
+    "less_than_equal": "at most {le}",
+}
+"""What a value must be, by the type of pydantic's error."""
 
 
 def read_yaml(path: Path) -> Any:
@@ -28,13 +40,21 @@ def read_yaml(path: Path) -> Any:
 
     A file that passes is within the limits on size, depth and aliases, so any loader can take it.
     """
-    from ruamel.yaml import YAML  # most stages find params.yaml parsed already
+    from ruamel.yaml import YAML
     from ruamel.yaml.error import YAMLError
+    from ruamel.yaml.parser import Parser
 
+    limits = _YamlLimits(path)
+
+    class LimitedParser(Parser):
+        def get_event(self) -> Any:
+            limits.count(event := super().get_event())
+            return event
+
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Parser = LimitedParser
     try:
-        text = read_bytes(path, MAX_YAML_BYTES).decode()
-        _check_limits(YAML(typ="safe").parse(text), path)
-        return YAML(typ="safe").load(text) or {}
+        return yaml.load(read_bytes(path, MAX_YAML_BYTES).decode()) or {}
     except GutenbpeError:
         raise
     except UnicodeDecodeError:
@@ -46,40 +66,51 @@ def read_yaml(path: Path) -> Any:
         raise GutenbpeError(f"{path}{place} is not valid YAML: {problem}") from None
 
 
-def _check_limits(events: Iterable[Any], path: Path) -> None:
-    """Measure the document as if its aliases were written out, without building it."""
-    from ruamel.yaml import AliasEvent, CollectionEndEvent, CollectionStartEvent, ScalarEvent
+@dataclass(eq=False)
+class _Node:
+    values: int = 1
+    depth: int = 0
 
-    anchors: dict[str, _Node] = {}
-    parents = [_Node()]
-    aliased = 0
-    for event in events:
-        problem = None
+
+class _YamlLimits:
+    """Measures a document as if its aliases were written out, while it is being parsed."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._anchors: dict[str, _Node] = {}
+        self._parents = [_Node()]
+        self._aliased = 0
+
+    def count(self, event: Any) -> None:
+        """Take in the parser's next event, and raise if the document is now over a limit."""
+        from ruamel.yaml import AliasEvent, CollectionEndEvent, CollectionStartEvent, ScalarEvent
+
+        parents, problem = self._parents, None
         if isinstance(event, CollectionEndEvent):
             node = parents.pop()
         elif isinstance(event, AliasEvent):
-            node = anchors.get(event.anchor, _Node())  # the loader reports an unknown one
-            aliased += node.values
+            node = self._anchors.get(event.anchor, _Node())  # the loader reports an unknown one
+            self._aliased += node.values
             if node in parents:
                 problem = (
                     f"the alias *{event.anchor} is inside its own anchor, so it nests without end, "
                     f"past the limit of {MAX_DEPTH} levels; remove it"
                 )
-            elif aliased > MAX_ALIASED_VALUES:
+            elif self._aliased > MAX_ALIASED_VALUES:
                 problem = (
                     f"its aliases stand for more than the limit of {MAX_ALIASED_VALUES:,} values; "
                     "use fewer aliases of aliases"
                 )
         elif isinstance(event, ScalarEvent):
-            node = anchors[event.anchor] = _Node(values=1 + len(event.value) // 100)
+            node = self._anchors[event.anchor] = _Node(values=1 + len(event.value) // 100)
         elif isinstance(event, CollectionStartEvent):
-            node = anchors[event.anchor] = _Node(depth=1)
+            node = self._anchors[event.anchor] = _Node(depth=1)
         else:
-            continue
+            return
         if not problem and len(parents) - 1 + node.depth > MAX_DEPTH:
             problem = f"it is nested deeper than the limit of {MAX_DEPTH} levels; flatten it"
         if problem:
-            raise LimitError(f"{path}, line {event.start_mark.line + 1}: {problem}")
+            raise LimitError(f"{self._path}, line {event.start_mark.line + 1}: {problem}")
         if isinstance(event, CollectionStartEvent):
             parents.append(node)
         else:
@@ -87,14 +118,8 @@ def _check_limits(events: Iterable[Any], path: Path) -> None:
             parents[-1].depth = max(parents[-1].depth, node.depth + 1)
 
 
-@dataclass(eq=False)
-class _Node:
-    values: int = 1
-    depth: int = 0
-
-
 def validate(model: type[T], values: object, origin: str) -> T:
-    """An error names `origin`, and each key that is wrong."""
+    """Make a `model` of the values. An error names `origin`, and each key that is wrong."""
     from pydantic import ValidationError
 
     try:
@@ -102,52 +127,47 @@ def validate(model: type[T], values: object, origin: str) -> T:
     except ValidationError as failure:
         # A misspelt key comes first, since it explains why another is missing.
         errors = sorted(failure.errors(), key=lambda error: error["type"] == "missing")
-        problems = [_describe(model, error) for error in errors[:_MOST_PROBLEMS]]
+        problems = [str(_describe(model, error)) for error in errors[:_MOST_PROBLEMS]]
         raise GutenbpeError(f"{origin}: " + "\n  and ".join(problems)) from None
     return checked
 
 
-def unchecked(model: Any, values: Any) -> Any:
-    """What `validate` makes of JSON values that it is known to accept unchanged."""
-    if isinstance(model, type) and is_dataclass(model):
-        types = _types_of(model)
-        return model(**{key: unchecked(types[key], value) for key, value in values.items()})
-    if get_origin(model) is Sequence:
-        return [unchecked(get_args(model)[0], item) for item in values]
-    return values
-
-
-_types_of = cache(get_type_hints)
-
-
 @cache
 def adapter_of(model: type) -> "TypeAdapter[Any]":
+    """pydantic's validator for a type, which takes some milliseconds to build."""
     from pydantic import TypeAdapter
 
     return TypeAdapter(model)
 
 
-def _describe(model: type, error: "ErrorDetails") -> str:
-    path = error["loc"]
-    cause = error.get("ctx", {}).get("error")
-    if isinstance(cause, WrongValueError):
-        if path[-1:] == ("[key]",):  # the mapping is named, and the message quotes its key
-            path = path[:-2]
-        return f"{_key([*path, *cause.path])} {cause}"
+def _describe(model: type, error: "ErrorDetails") -> WrongValueError:
+    """Word one of pydantic's errors for someone who is editing the file."""
+    path, details = error["loc"], error.get("ctx", {})
     match error["type"]:
+        case "value_error" if isinstance(details["error"], WrongValueError):
+            return details["error"].under(*path)
+        case "value_error":
+            return WrongValueError(f"is wrong: {details['error']}", *path)
         case "missing":
-            return f"{_key(path)} is missing"
+            return WrongValueError("is missing", *path)
         case "unexpected_keyword_argument" | "invalid_key":
             section, key = path[:-1], str(path[-1])
-            return f"{_key([*section, key])} is an unknown key; {_hint(model, section, key)}"
-        case "dataclass_type" | "dict_type":
-            wanted = "a mapping of keys to values"
+            return WrongValueError(
+                f"is an unknown key; {_hint(model, section, key)}", *section, key
+            )
+        case "literal_error":
+            wanted = "one of " + ", ".join(re.findall("'(.*?)'", details["expected"]))
+        case kind if kind in _WANTED:
+            wanted = _WANTED[kind].format(**details)
         case _:
             wanted = error["msg"].removeprefix("Input should be ")
-    return f"{_key(path)} {must_be(wanted, error['input'])}"
+    if path[-1:] == ("[key]",):  # the mapping is named, and the message quotes its key
+        path = path[:-2]
+    return must_be(wanted, error["input"], *path)
 
 
 def _hint(model: Any, path: Sequence[str | int], key: str) -> str:
+    """Suggest the nearest key of the section at `path`, or else list them all."""
     from difflib import get_close_matches
 
     for step in path:
@@ -157,8 +177,3 @@ def _hint(model: Any, path: Sequence[str | int], key: str) -> str:
     known = [entry.name for entry in fields(model)]
     close = get_close_matches(key, known, 1)
     return f"did you mean {close[0]}?" if close else f"the keys are {', '.join(known)}"
-
-
-def _key(path: Sequence[str | int]) -> str:
-    steps = (f"[{step}]" if type(step) is int else f".{step}" for step in path)
-    return "".join(steps).removeprefix(".") or "the top level"

@@ -1,47 +1,44 @@
-"""The training options, stated once.
+"""The training options, and the values that each may take.
 
-A field here is a key of `train` in params.yaml, a flag of `gutenbpe train` and a part of the
-provenance. Every stage imports this module, so it imports neither the trainer nor the core.
+A field of `TrainOptions` is a key of `train` in params.yaml, a flag of `gutenbpe train` and a part
+of the provenance. Every stage imports this module, so it imports neither the trainer nor the core.
 """
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from itertools import count, islice
-from typing import Annotated
 
 from gutenbpe.bpe.limits import EOT, MAX_RESERVED_TOKENS, MAX_VOCAB_SIZE
 from gutenbpe.bpe.patterns import BUILT_IN, PREFIX_SPACE, resolve, widened
-from gutenbpe.common.rules import (
-    Listed,
-    Rule,
-    Section,
-    Text,
-    WrongValueError,
-    about,
-    accepted_by,
-    distinct,
-    expect,
-    must_be,
-    one_of,
-    whole,
-)
-
-VocabSize = Annotated[int, whole(most=MAX_VOCAB_SIZE)]
-"""The least is `TrainOptions.unmerged_size`."""
+from gutenbpe.common.options import LIST, TEXT, WrongValueError, must_be, option, refuse_repeats
 
 SUPERWORDS_SAMPLE_BYTES = 100_000_000
 
 _ROLES = ("bos", "eos", "pad")
 
 
-def _are_roles(value: object) -> bool:
-    return isinstance(value, Mapping) and all(
-        role in _ROLES and isinstance(text, str) for role, text in value.items()
-    )
+def _check_text(value: object, *path: int) -> None:
+    if not isinstance(value, str) or not re.fullmatch(r"[^\0\ud800-\udfff]+", value):
+        raise must_be(TEXT, value, *path)
 
 
-def _as_shares(value: object) -> object:
+def _check_pattern(value: object) -> None:
+    if not isinstance(value, str):
+        raise must_be(TEXT, value)
+    resolve(value)
+
+
+def _check_special_tokens(value: object) -> None:
+    if not isinstance(value, list | tuple):
+        raise must_be(LIST, value)
+    for place, text in enumerate(value):
+        _check_text(text, place)
+    refuse_repeats(value)
+
+
+def _check_mix(value: object) -> None:
     if not isinstance(value, Mapping):
         raise must_be("a mapping from a group to its share, as {en: 0.8, fr: 0.2}", value)
     for group, share in value.items():
@@ -49,69 +46,71 @@ def _as_shares(value: object) -> object:
             raise WrongValueError(f"names the group {group!r}, which must be put in quotes")
         if type(share) not in (int, float) or not 0 <= share < math.inf:
             raise must_be("a share such as 0.2, without quotes and not below 0", share, group)
-    return value
+
+
+def _check_share(value: object) -> None:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
+        raise must_be("a share from 0 to 1, such as 0.2", value)
+
+
+def _check_roles(value: object) -> None:
+    if not isinstance(value, Mapping) or not all(
+        role in _ROLES and isinstance(text, str) for role, text in value.items()
+    ):
+        raise must_be("a mapping from bos, eos or pad to a special token's text", value)
 
 
 @dataclass(frozen=True)
-class TrainOptions(Section):
+class TrainOptions:
     """How the tokenizer is trained."""
 
-    vocab_size: Annotated[VocabSize, about("Bytes, merges and special tokens together.")]
-    pattern: Annotated[
-        str,
-        about("A name, such as gpt4, o200k, qwen or none, or an expression."),
-        expect("text (put it in quotes)", lambda value: isinstance(value, str)),
-        accepted_by(resolve),
-    ] = "gpt4"
-    special_tokens: Annotated[Listed[Text], about("They take the last ids."), distinct()] = (EOT,)
-    min_frequency: Annotated[int, about("Stop when no pair is seen this often."), whole(1)] = 1
-    tie_break: Annotated[
-        str, about("Which of equal pairs wins."), one_of("smallest_ids", "greatest_bytes")
-    ] = "smallest_ids"
-    normalizer: Annotated[
-        str, about("nfc composes accents and the like before text is cut."), one_of("none", "nfc")
-    ] = "none"
-    mix: Annotated[
-        Mapping[str, float],
-        about("A group's share of training. Groups that are not named divide what is left."),
-        Rule(_as_shares, {"additionalProperties": {"type": "number", "minimum": 0}}, raw=True),
-    ] = field(default_factory=dict)
-    superwords: Annotated[
-        float,
-        about("The share of the merges that may span words, such as 0.2."),
-        expect(
-            "a share from 0 to 1, such as 0.2",
-            lambda value: type(value) in (int, float) and 0 <= value <= 1,
-            minimum=0,
-            maximum=1,
-        ),
-    ] = 0
-    superwords_sample_bytes: Annotated[
-        int, about("The most text that those merges are learned from."), whole(10_000, 10**12)
-    ] = SUPERWORDS_SAMPLE_BYTES
-    max_token_bytes: Annotated[
-        int | None, about("Learn no token of more bytes than this."), whole(1)
-    ] = None
-    whole_characters: Annotated[
-        bool,
-        about("Learn only whole UTF-8 characters, and the start of a single one."),
-        expect("true or false", lambda value: isinstance(value, bool)),
-    ] = False
-    roles: Annotated[
-        Mapping[str, str],
-        about("The special token for bos, eos or pad. eos separates documents."),
-        expect(
-            "a mapping from bos, eos or pad to a special token's text",
-            _are_roles,
-            propertyNames={"enum": list(_ROLES)},
-        ),
-    ] = field(default_factory=dict)
-    reserved_tokens: Annotated[
-        int, about("How many spare special tokens follow those."), whole(0, MAX_RESERVED_TOKENS)
-    ] = 0
-    base: Annotated[
-        Text | None, about("A tokenizer's file or folder, to extend or prune to vocab_size.")
-    ] = None
+    vocab_size: int = option("Bytes, merges and special tokens together.", le=MAX_VOCAB_SIZE)
+    pattern: str = option(
+        "A name, such as gpt4, o200k, qwen or none, or an expression.", "gpt4", check=_check_pattern
+    )
+    special_tokens: Sequence[str] = option(
+        "They take the last ids.", (EOT,), check=_check_special_tokens
+    )
+    min_frequency: int = option("Stop when no pair is seen this often.", 1, ge=1)
+    tie_break: str = option(
+        "Which of equal pairs wins.", "smallest_ids", choices=("smallest_ids", "greatest_bytes")
+    )
+    normalizer: str = option(
+        "nfc composes accents and the like before text is cut.", "none", choices=("none", "nfc")
+    )
+    mix: Mapping[str, float] = option(
+        "A group's share of training. Groups that are not named divide what is left.",
+        default_factory=dict,
+        check=_check_mix,
+    )
+    superwords: float = option(
+        "The share of the merges that may span words, such as 0.2.",
+        0,
+        ge=0,
+        le=1,
+        check=_check_share,
+    )
+    superwords_sample_bytes: int = option(
+        "The most text that those merges are learned from.",
+        SUPERWORDS_SAMPLE_BYTES,
+        ge=10_000,
+        le=10**12,
+    )
+    max_token_bytes: int | None = option("Learn no token of more bytes than this.", None, ge=1)
+    whole_characters: bool = option(
+        "Learn only whole UTF-8 characters, and the start of a single one.", False
+    )
+    roles: Mapping[str, str] = option(
+        "The special token for bos, eos or pad. eos separates documents.",
+        default_factory=dict,
+        check=_check_roles,
+    )
+    reserved_tokens: int = option(
+        "How many spare special tokens follow those.", 0, ge=0, le=MAX_RESERVED_TOKENS
+    )
+    base: str | None = option(
+        "A tokenizer's file or folder, to extend or prune to vocab_size.", None, check=_check_text
+    )
 
     @property
     def unmerged_size(self) -> int:
@@ -125,11 +124,12 @@ class TrainOptions(Section):
         return [*self.special_tokens, *islice(spare, self.reserved_tokens)]
 
     def check_superwords(self, *section: str) -> None:
+        """Refuse superwords under a pattern that cannot be widened to let tokens span words."""
         if self.superwords and not widened(expression := resolve(self.pattern)):
             raise WrongValueError(not_widened(expression), *section, "superwords")
 
     def check_roles(self, *section: str) -> None:
-        """`section` is where the options stand in a file."""
+        """Refuse a role whose token is not special. `section` is the options' key in a file."""
         for role, text in self.roles.items():
             if text not in self.all_specials():
                 listing = ".".join([*section, "special_tokens"])

@@ -1,24 +1,29 @@
-"""How to read: the keys of a `files` entry, which are also flags and keyword arguments."""
+"""How a user's files are read: keys of a `files` entry that are also flags and arguments."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Literal, get_args
 
-from gutenbpe.common.rules import Rule, Section, about, as_text, one_of
+from gutenbpe.common.options import TEXT, must_be, option
 
-KINDS = ("auto", "text", "jsonl", "json", "csv", "tsv", "parquet", "arrow")
-MISSING = ("refuse", "skip")
+Kind = Literal["auto", "text", "jsonl", "json", "csv", "tsv", "parquet", "arrow"]
+Missing = Literal["refuse", "skip"]
+KINDS: tuple[str, ...] = get_args(Kind)
+MISSING: tuple[str, ...] = get_args(Missing)
 
-FieldName = Annotated[
-    str,
-    about("The field of a record that holds its text, as `meta.text`, or a column's number."),
-    Rule(lambda value: str(value) if type(value) is int else as_text(value), raw=True),
-]
-Kind = Annotated[str, about("The files' format."), one_of(*KINDS)]
-Missing = Annotated[str, about("For a record whose field is null or absent."), one_of(*MISSING)]
+
+def _check_field(value: object) -> None:
+    if type(value) is not int and not (isinstance(value, str) and value):
+        raise must_be(TEXT, value)
 
 
 @dataclass(frozen=True)
-class ReadOptions(Section):
-    field: FieldName = "text"
-    kind: Kind = "auto"
-    missing: Missing = "refuse"
+class ReadOptions:
+    """Where the text is in a file. The reader checks these with `check_options`."""
+
+    field: str = option(
+        "The field of a record that holds its text, as meta.text, or a column from 0.",
+        "text",
+        check=_check_field,
+    )
+    kind: str = option("The files' format.", "auto", choices=KINDS)
+    missing: str = option("For a record whose field is null or absent.", "refuse", choices=MISSING)

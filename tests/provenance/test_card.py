@@ -11,7 +11,8 @@ from markdown_it import MarkdownIt
 from gutenbpe import Tokenizer
 from gutenbpe.common import markdown
 from gutenbpe.provenance import card
-from gutenbpe.provenance.record import outputs
+from gutenbpe.provenance.record import parse_provenance, read_provenance
+from gutenbpe.stages.export import card_of
 from support.mixed import output_hashes, sha256
 from support.workspaces import build, set_params
 
@@ -116,8 +117,13 @@ def test_the_card_gives_the_mix_and_what_curation_removed(ws):
     groups = Rendered(text.partition("## Groups")[2])
     others = [float(groups.row(name)[2].rstrip("%")) for name in ("(entry 1)", "(entry 2).jsonl")]
     assert min(others) > 0 and sum(others) == pytest.approx(50, abs=0.1)
-    totals = json.loads(ws.duplicates.read_text().splitlines()[0])
-    assert page.row("Duplicates: copy") == [str(totals["bytes_dropped"]["copy"])] != ["0"]
+    totals = json.loads(ws.ledger.read_text().splitlines()[0])
+    dropped = totals["bytes_dropped"]
+    assert dropped.keys() >= {"copy", "unwrapping"}
+    for reason, size in dropped.items():
+        what, share = page.row(reason)
+        assert what.startswith(f"{size:,} bytes ") and share == f"{size / totals['bytes']:.1%}"
+    assert f"{totals['bytes']:,} bytes of text, with {totals['bytes_kept']['train']:,} in" in text
     assert "Hard-wrapped lines joined" in text
 
 
@@ -126,7 +132,7 @@ def test_a_long_list_of_books_keeps_the_copyrighted_in_sight(holmes, monkeypatch
     book = provenance["books"][0] | {"rights": {"status": "public domain"}}
     provenance["books"] = [book, book, book | {"title": "Theirs", "copyrighted": True}]
     monkeypatch.setattr(card, "MOST_ROWS", 2)
-    text = card.render(provenance, json.loads(holmes.report.read_bytes()), None).decode()
+    text = card_of(holmes, parse_provenance(provenance, "edited")).decode()
     assert "1 copyrighted, 2 public domain" in text
     assert "| Theirs |" in text and "1 more are in provenance.json" in text
 
@@ -134,29 +140,32 @@ def test_a_long_list_of_books_keeps_the_copyrighted_in_sight(holmes, monkeypatch
 def test_the_card_shows_a_title_that_the_book_does_not_bear(holmes):
     provenance = json.loads((holmes.export_dir / "huggingface/provenance.json").read_bytes())
     provenance["books"][0]["title"] = "My Own Diary"
-    page = Rendered(card.render(provenance, json.loads(holmes.report.read_bytes()), None).decode())
+    page = Rendered(card_of(holmes, parse_provenance(provenance, "edited")).decode())
     assert ["1661", "title", "My Own Diary", "The Adventures of Sherlock Holmes"] in page.rows
 
 
 def test_the_folder_is_recorded_and_the_same_wherever_it_is_built(ws, mixed):
     set_params(ws, {"sweep.vocab_sizes": [], "encode.seed": 1, "custom": {"secret": 1}})
     build(ws, "export")
-    assert output_hashes(ws) == output_hashes(mixed)
+    ours, theirs = (read_provenance(each.provenance).stages["export"] for each in (ws, mixed))
+    assert ours == theirs
     whole = json.loads(ws.provenance.read_bytes())
     names = {path.rpartition("/")[2] for path in whole["stages"]["export"]["outputs"]}
     assert {"README.md", "provenance.json", "tokenizer.json", "tokenizer_config.json"} <= names
     part = json.loads((ws.export_dir / "huggingface/provenance.json").read_bytes())
-    assert part["books"] == whole["books"] and part["code"]["train"] == whole["code"]["train"]
+    assert part["books"] == whole["books"] and part["code"] == whole["code"]
     assert list(part["stages"]) == list(whole["stages"])[: len(part["stages"])]
-    assert outputs(part).items() < outputs(whole).items()
-    assert {"data/splits/val.txt", "data/tokens/val.npy"} < outputs(part).keys()
+    shipped = parse_provenance(part, "part").outputs
+    assert shipped.items() < read_provenance(ws.provenance).outputs.items()
+    assert {"data/splits/val.txt", "data/tokens/val.npy"} < shipped.keys()
 
 
-def test_by_hand_the_export_may_come_before_the_report(ws, mixed, cli):
-    ws.report.unlink()
-    for stage in ("encode", "export"):
-        assert cli("stage", stage)[0] == 0
-    assert output_hashes(ws) == output_hashes(mixed)
+def test_without_the_sweep_the_folder_still_gets_its_proof(ws, mixed, cli):
+    shutil.rmtree(ws.export_dir)
+    ws.sweep.unlink()
+    status, _, err = cli("stage", "export")
+    assert status == 0 and "provenance.json and reports/index.html were not written" in err
+    assert output_hashes(ws) | {"reports/sweep.json": sha256(mixed.sweep)} == output_hashes(mixed)
 
 
 @pytest.mark.parametrize("keeps_splits", [True, False])

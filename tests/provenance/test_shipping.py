@@ -5,9 +5,7 @@ import pytest
 
 from gutenbpe import Tokenizer
 from gutenbpe.corpus.splits import read_documents
-from gutenbpe.stages import plan
 from gutenbpe.stages.runner import STAGES
-from gutenbpe.workspace.params import load_params
 from support.workspaces import build, dvc, new_workspace, set_params, stages_run
 
 SHARD = "data/shards/train/train_000001.bin"
@@ -21,7 +19,7 @@ def texts(ws, split):
 @pytest.mark.slow
 def test_shards_are_audited_and_rebuilt(ws, audit, cli):
     set_params(ws, {"encode.shards": "megatron", "encode.shard_tokens": 1000})
-    build(ws, "shards", "provenance", "page")
+    build(ws, "encode", "export")
     assert audit("--rebuild") == {}
     _, decoded, _ = cli("decode", "--input", "data/shards/train")
     ended = [f"{text}<|endoftext|>" for text in texts(ws, "train")]
@@ -30,12 +28,12 @@ def test_shards_are_audited_and_rebuilt(ws, audit, cli):
 
     ws.at(SHARD).write_bytes(ws.at(SHARD).read_bytes()[::-1])
     assert audit()[SHARD]["status"] == "changed"
-    build(ws, "provenance", "page")  # a record forged to match
+    build(ws, "export")  # a record forged to match
     assert audit() == {}
     assert audit("--rebuild")[SHARD]["status"] == "changed"
 
     set_params(ws, {"encode.shards": None})
-    build(ws, "shards")
+    build(ws, "encode")
     assert [path.name for path in ws.shards_dir.iterdir()] == [".keep"]
 
 
@@ -58,7 +56,7 @@ def test_a_template_file_is_a_source(ws, audit, cli):
     template = ws.root / "chat.jinja"
     template.write_bytes("{{ messages[0].content }}\r\né{{ eos_token }}".encode("utf-8-sig"))
     set_params(ws, {"export.chat_template": "./chat.jinja"})
-    build(ws, "export", "provenance", "page")
+    build(ws, "export")
     exported = Tokenizer.load(ws.export_dir / "huggingface").chat_template
     assert exported == "{{ messages[0].content }}\né{{ eos_token }}"
     assert "chat.jinja" in ws.intoto.read_text() and audit("--rebuild") == {}
@@ -67,9 +65,9 @@ def test_a_template_file_is_a_source(ws, audit, cli):
     assert audit()["chat.jinja"]["status"] == "changed"
     template.unlink()
     assert audit("--rebuild")["chat.jinja"]["stage"] == "export"
-    assert "chat.jinja, which is not a file" in cli("stage", "plan")[2]
+    assert "chat.jinja, which is not a file" in cli("stage", "export")[2]
     set_params(ws, {"export.chat_template": "data/export/chat.jinja"})
-    assert "leads into data/export" in cli("stage", "plan")[2]
+    assert "leads into data/export" in cli("stage", "export")[2]
 
 
 def test_dvc_follows_the_template_file(tmp_path):
@@ -78,10 +76,7 @@ def test_dvc_follows_the_template_file(tmp_path):
         (ws.root / "chat.jinja").write_text(text)
         ran = stages_run(dvc(ws, "repro", "export"))
         assert Tokenizer.load(ws.export_dir / "huggingface").chat_template == text
-    assert ran == ["plan", "export"]
-    set_params(ws, {"export.chat_template": None})
-    plan.run(ws, load_params(ws))
-    assert (ws.root / "chat.jinja").read_text() == text and not ws.template_link.is_symlink()
+    assert ran == ["export"]
 
 
 def test_export_leaves_its_note_in_a_file(ws, capsys):

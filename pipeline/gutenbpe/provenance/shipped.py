@@ -212,3 +212,8 @@ def _format_suffixes(path: str) -> str:
 
 def _plain(path: str) -> str:
     return PurePosixPath(path).as_posix()
+
+
+def shipped_code(fingerprints: Mapping[str, str]) -> dict[str, str]:
+    """Keep the fingerprints of the shipped stages, for the plan stage."""
+    return {name: code for name, code in fingerprints.items() if name in (*STAGES, "export")}

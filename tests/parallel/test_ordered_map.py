@@ -14,6 +14,7 @@ import psutil
 import pytest
 
 from gutenbpe import GutenbpeError
+from gutenbpe.common.errors import TerminalHandler, inform, log_only_to, silenced, warn
 from gutenbpe.common.parallel import TASK_BYTES, ordered_map
 
 
@@ -51,6 +52,31 @@ def test_a_huge_item_stays_on_the_thread_that_hears_ctrl_c():
 def test_little_work_starts_no_process():
     pids = ordered_map(call, [os.getpid] * 100, size=lambda item: 1000, holds_gil=True, threads=2)
     assert set(pids) == {os.getpid()}
+
+
+@pytest.mark.slow
+def test_the_command_line_prints_the_workers_warnings_once(capfd):
+    with log_only_to(TerminalHandler()):
+        list(ordered_map(warn, ["5% lost", "other"] * 4, holds_gil=True, threads=2))
+    assert capfd.readouterr().err == "warning: 5% lost\nwarning: other\n"
+
+
+@pytest.mark.slow
+def test_a_library_user_gets_the_workers_warnings_but_no_notes(caplog):
+    for log in (warn, inform):
+        list(ordered_map(log, "abcd", holds_gil=True, threads=2))
+    assert [(record.name, record.message) for record in caplog.records] == [
+        ("gutenbpe", letter) for letter in "abcd"
+    ]
+    assert os.getpid() not in {record.process for record in caplog.records}
+
+
+@pytest.mark.slow
+def test_silence_reaches_the_workers_and_then_ends(capfd):
+    with silenced():
+        list(ordered_map(warn, "abcd", holds_gil=True, threads=2))
+    inform("a note")
+    assert capfd.readouterr().err == "a note\n"
 
 
 @pytest.mark.slow

@@ -47,7 +47,7 @@ class _LazyGroup(click.Group):
         return _command(cmd_name) if cmd_name in COMMANDS else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        """Also in a light install, where some commands cannot be imported."""
+        """List every command, even those that a light install cannot import."""
         rows = []
         for name in COMMANDS:
             try:
@@ -118,14 +118,14 @@ def _describe(error: OSError) -> str:
 
 
 def _stdout_has_no_reader() -> bool:
-    """As after `| head`, which is no failure. Any other broken pipe is one."""
+    """Whether stdout's reader has left, as after `| head`. Only that broken pipe is no failure."""
     watch = select.poll()
     watch.register(1, select.POLLOUT)
     return any(events & (select.POLLERR | select.POLLHUP) for _, events in watch.poll(0))
 
 
 def _discard_output() -> None:
-    """Where stdout is what failed, Python would try it again on exit, and print a traceback."""
+    """Drop what a failed stdout still holds, or Python would retry on exit, with a traceback."""
     try:
         sys.stdout.flush()
     except OSError:

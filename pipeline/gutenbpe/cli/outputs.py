@@ -1,4 +1,8 @@
-"""The guard on files that a command line names for output, and the printing of JSON results."""
+"""Where a command's results go.
+
+Every file that a command line names for output passes `check_outputs` before the work starts.
+`prepare`, `train` and `check` give their result as one JSON object, through `prints_json`.
+"""
 
 import functools
 import inspect
@@ -16,10 +20,10 @@ from gutenbpe.common.files import StrPath, destination, is_descriptor, json_byte
 from gutenbpe.workspace.paths import Workspace
 from gutenbpe.workspace.validation import read_yaml
 
-# The guard that every file named for output on a command line passes before the work starts.
-
 Roles = Mapping[str, Iterable[StrPath | None]]
 """Paths, under what a message calls them. None stands for an option that wasn't given."""
+
+FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 
 _TOOLS_FILES = (".git", ".gitignore", ".gitattributes", ".dvc", ".dvcignore", "dvc.lock")
 
@@ -51,6 +55,8 @@ def check_outputs(outputs: Roles, inputs: Roles, *, own: Collection[str] = ()) -
 
 
 class _Output:
+    """A file that `option` names for output, with the workspaces that it could harm."""
+
     def __init__(self, option: str, path: Path, own: Collection[str]) -> None:
         self.option, self.path, self.own = option, path, own
         self._real = _entry(destination(path)[0])
@@ -60,7 +66,7 @@ class _Output:
         candidates = map(Workspace, sorted(folders))
         self.workspaces = [ws for ws in candidates if os.path.isfile(ws.params_file)]
         places = [_entry(ws.at(name)) for ws in self.workspaces for name in own]
-        # DVC links all equal files to one in its cache. Replacing ours leaves the others alone.
+        # DVC may link all equal files to one in its cache. Replacing ours spares the others.
         self._by_name = any(map(self._real.is_relative_to, places))
 
     def keep_off(self, place: Path, role: str, *, search: bool = True) -> None:
@@ -89,7 +95,7 @@ def _each(roles: Roles) -> list[tuple[str, Path]]:
 
 
 def _entry(path: Path) -> Path:
-    """One spelling for a name in a folder, whether or not that name is itself a link."""
+    """Resolve the links in a path's folders, but not one at its last name."""
     return Path(os.path.realpath(path.parent), path.name)
 
 
@@ -141,11 +147,6 @@ def _items(value: object) -> Sequence[object]:
     if isinstance(value, dict):
         return list(value.values())
     return value if isinstance(value, list) else [value]
-
-
-# What `prepare`, `train` and `check` share: one JSON object as their result.
-
-FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 
 
 def prints_json(function: Callable[..., dict[str, Any]]) -> Callable[..., None]:

@@ -1,6 +1,5 @@
 """A Ray cluster as a pool. Workers read the files that they can see, and are sent the others."""
 
-import hashlib
 import logging
 import os
 import pickle
@@ -11,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from gutenbpe.common.errors import GutenbpeError, warn
+from gutenbpe.common.files import sha256_sources
 from gutenbpe.common.pools import (
     Job,
     Outcome,
     Pool,
-    UnseenFileError,
+    UnavailableFileError,
     Wait,
     pickled_with_bytes,
     run_pickled,
@@ -26,6 +26,7 @@ _FEWEST_TASKS, _MOST_TASKS = 8, 128  # in flight; Ray keeps their items until th
 
 
 def is_wanted() -> bool:
+    """Whether GUTENBPE_ENGINE asks for Ray."""
     engine = os.environ.get("GUTENBPE_ENGINE") or "local"
     if engine not in ("local", "ray"):
         raise GutenbpeError(f"GUTENBPE_ENGINE is {engine!r}; set it to local or ray")
@@ -60,6 +61,7 @@ def join() -> bool:
 
 @contextmanager
 def pool(job: Job) -> Iterator[Pool]:
+    """Run tasks on the cluster that `join` connected to, again if their worker dies."""
     from multiprocessing.pool import ThreadPool
 
     import ray
@@ -74,7 +76,7 @@ def pool(job: Job) -> Iterator[Pool]:
             outcome: Outcome
             try:
                 outcome = ray.get(run.remote(_code(), pickled, pickle.dumps(task)))
-            except UnseenFileError:
+            except UnavailableFileError:
                 outcome = ray.get(run.remote(_code(), pickled, pickled_with_bytes(task)))
             return outcome
 
@@ -109,9 +111,8 @@ def _run(code: str, job: bytes, task: bytes) -> Outcome:
 
 @cache
 def _code() -> str:
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    digest = hashlib.sha256(b"\0".join(path.read_bytes() for path in sources))
-    return f"gutenbpe sources {digest.hexdigest()[:12]}"
+    """Name this process's Python sources. The work that needs the core checks that itself."""
+    return f"gutenbpe sources {sha256_sources(Path(__file__).parents[1])[:12]}"
 
 
 @cache  # once is enough

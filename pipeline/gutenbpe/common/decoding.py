@@ -1,4 +1,4 @@
-"""Between bytes and text."""
+"""Decoding a user's files to text, and encoding text as UTF-8."""
 
 import codecs
 import json
@@ -7,7 +7,7 @@ from itertools import chain
 
 
 def decode_blocks(blocks: Iterable[bytes], errors: str = "strict") -> Iterator[str]:
-    r"""The text of a stream in UTF-8, UTF-16 or UTF-32, without its byte-order mark.
+    r"""Decode a stream in UTF-8, UTF-16 or UTF-32, without its byte-order mark.
 
     >>> [*decode_blocks([b"\xff\xfeh\0i", b"\0"])], [*decode_blocks([b"\xef\xbb\xbfhi"])]
     (['h', 'i'], ['hi'])
@@ -18,12 +18,12 @@ def decode_blocks(blocks: Iterable[bytes], errors: str = "strict") -> Iterator[s
 
 
 def decode(data: bytes, errors: str = "strict") -> str:
-    """The text of a whole file."""
+    """Decode a whole file, as `decode_blocks` does a stream."""
     return "".join(decode_blocks([data], errors))
 
 
 def utf8(text: str) -> bytes:
-    """Surrogates that pair up are joined, and lone ones become U+FFFD, as in tiktoken."""
+    """Encode text. As in tiktoken, surrogate pairs are joined and lone ones become U+FFFD."""
     try:
         return text.encode()
     except UnicodeEncodeError:

@@ -1,4 +1,4 @@
-"""Compiling a user's regular expression, which has no time limit, and so needs one on size."""
+"""Compiling a user's regular expression. Compiling has no time limit, so size is limited."""
 
 import math
 import re
@@ -13,7 +13,7 @@ MAX_ITEMS = 100_000
 
 
 def compile_expression(expression: str, *, multiply_counts: bool = False) -> "regex.Pattern[str]":
-    """The error gives the reason alone, for the caller to say which expression it is about.
+    """Compile with `regex`. An error gives only the reason, so the caller names the expression.
 
     `multiply_counts` adds a cruder bound, on the product of all repeat counts, nested or not. It
     would refuse a pattern of many alternatives, such as `x{64}|y{40}|z{32}|w{4}`.

@@ -1,4 +1,8 @@
-"""Atomic writes, and reads that have limits and notice when a file changes under them."""
+"""Atomic writes, and reads that have limits and notice when a file changes under them.
+
+A file is written under a hidden name that ends in `.partial`, and then renamed. Its writer holds a
+lock on it meanwhile, so a partial file that nobody has locked was left by a killed process.
+"""
 
 import errno
 import fcntl
@@ -19,19 +23,63 @@ from typing import Any, BinaryIO, cast
 
 from gutenbpe.common.errors import GutenbpeError, LimitError
 
-# Unfinished files. Each is locked by its writer, so one that nobody holds is abandoned.
+StrPath = str | os.PathLike[str]
 
+BLOCK_BYTES = 1 << 20
+MAX_FILE_BYTES = 512 << 20
+"""The limit for a file that is parsed whole, such as a tokenizer."""
+MAX_RECORD_BYTES = 1 << 30
+"""The limit for a provenance or a report. A provenance of 75,000 books takes about half of it."""
+MAX_DEPTH = 100
+"""How deep JSON or YAML may nest. Code that recurses through such a value has room to spare."""
+TOO_LARGE_FOR_MEMORY = "is too large for the limit on memory here; check that it is the right file"
 PARTIAL_PATTERN = f".*.{'[0-9a-f]' * 8}.partial"
 UNLOCKED_LIFETIME_SECONDS = 24 * 3600
 """On a file system without locks, only a long silence shows that the writer is gone."""
+_CACHE_ENTRY = re.compile(r"/[0-9a-f]{2}/[0-9a-f]{30}$")
+# Modules and data files are sources. What a build, an editor or a merge leaves beside them is not.
+_SOURCE_NAME = re.compile(r"\w+\.py|[a-zA-Z0-9][\w.-]*(?<!\.pyc)(?<!\.orig)(?<!\.rej)")
 
 
-def partial_name(target: Path) -> Path:
+@contextmanager
+def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
+    """Open a file that takes the name `path` only once the block has ended without error.
+
+    A file that is replaced keeps its mode, and a symbolic link still leads to it.
+    A killed process leaves a hidden `.NAME.*.partial`, which git and DVC ignore.
+    """
+    # A pipe or device can't be replaced, and /dev/stdout must not be, even if it leads to a file.
+    if is_descriptor(path) or (os.path.exists(path) and not os.path.isfile(path)):
+        with open(path, "wb") as stream:
+            yield stream
+        return
+    target, replaced = destination(Path(path))
+    partial = _partial_name(target)
+    try:
+        _make_folder(target.parent)
+        with _hold_partial(partial):
+            with open(partial, "wb") as file:
+                if replaced:
+                    with suppress(OSError):  # we may not be in its group
+                        os.chown(partial, -1, replaced.st_gid)
+                    with suppress(OSError):  # some file systems have no modes
+                        partial.chmod(replaced.st_mode & 0o777)
+                yield file
+            os.replace(partial, target)
+    except BaseException as error:
+        with suppress(OSError):
+            partial.unlink()
+        if isinstance(error, OSError) and error.errno and error.filename in (None, str(partial)):
+            error.filename, error.filename2 = os.fspath(path), None
+        raise
+
+
+def _partial_name(target: Path) -> Path:
     return target.with_name(f".{target.name[:50]}.{os.urandom(4).hex()}.partial")
 
 
 @contextmanager
-def hold_partial(partial: Path) -> Iterator[None]:
+def _hold_partial(partial: Path) -> Iterator[None]:
     """Create an empty file, and keep it from any clean-up until the block or the process ends."""
     while True:
         with open(partial, "xb") as file:
@@ -43,6 +91,7 @@ def hold_partial(partial: Path) -> Iterator[None]:
 
 
 def is_partial(path: Path) -> bool:
+    """Whether this is the name of a file that `atomic_write` has not finished."""
     return path.match(PARTIAL_PATTERN)
 
 
@@ -60,55 +109,8 @@ def remove_abandoned(folder: Path) -> None:
             partial.unlink()
 
 
-# Atomic writes, and reads that have limits and notice when a file changes under them.
-
-StrPath = str | os.PathLike[str]
-
-BLOCK_BYTES = 1 << 20
-MAX_FILE_BYTES = 512 << 20
-"""For a file that is parsed whole, such as a tokenizer."""
-MAX_RECORD_BYTES = 1 << 30
-"""For a provenance or a report. A provenance of 75,000 books takes about half of it."""
-MAX_DEPTH = 100
-"""How deep JSON or YAML may nest. Code that recurses through such a value has room to spare."""
-TOO_LARGE_FOR_MEMORY = "is too large for the limit on memory here; check that it is the right file"
-_CACHE_ENTRY = re.compile(r"/[0-9a-f]{2}/[0-9a-f]{30}$")
-
-
-@contextmanager
-def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
-    """Open a file that takes the name `path` only once the block has ended without error.
-
-    A file that is replaced keeps its mode, and a symbolic link still leads to it.
-    A killed process leaves a hidden `.NAME.*.partial`, which git and DVC ignore.
-    """
-    # A pipe or device can't be replaced, and /dev/stdout must not be, even if it leads to a file.
-    if is_descriptor(path) or (os.path.exists(path) and not os.path.isfile(path)):
-        with open(path, "wb") as stream:
-            yield stream
-        return
-    target, replaced = destination(Path(path))
-    partial = partial_name(target)
-    try:
-        _make_folder(target.parent)
-        with hold_partial(partial):
-            with open(partial, "wb") as file:
-                if replaced:
-                    with suppress(OSError):  # we may not be in its group
-                        os.chown(partial, -1, replaced.st_gid)
-                    with suppress(OSError):  # some file systems have no modes
-                        partial.chmod(replaced.st_mode & 0o777)
-                yield file
-            os.replace(partial, target)
-    except BaseException as error:
-        with suppress(OSError):
-            partial.unlink()
-        if isinstance(error, OSError) and error.errno and error.filename in (None, str(partial)):
-            error.filename, error.filename2 = os.fspath(path), None
-        raise
-
-
 def is_descriptor(path: StrPath) -> bool:
+    """Whether the path stands for an open file of this process, as /dev/stdout does."""
     return os.path.abspath(path).startswith(("/dev/std", "/dev/fd/", "/proc/"))
 
 
@@ -139,13 +141,14 @@ def _make_folder(folder: Path) -> None:
 
 
 def write_bytes(path: StrPath, data: bytes) -> None:
+    """Write a whole file atomically, and make its folder if need be."""
     with atomic_write(path) as file:
         file.write(data)
 
 
 def link_read_only(source: Path, path: Path) -> None:
     """Make `path` a second name for a file that is ours, or a copy where that can't be done."""
-    partial = partial_name(path)
+    partial = _partial_name(path)
     try:
         source.chmod(0o444)
         os.link(source, partial)
@@ -158,16 +161,17 @@ def link_read_only(source: Path, path: Path) -> None:
 
 
 def json_bytes(value: Any) -> bytes:
-    """The one way that reports and records are spelled, on every platform."""
+    """Serialize a report or record, to the same bytes on every platform."""
     return (json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n").encode()
 
 
 def write_json(path: StrPath, value: Any) -> None:
+    """Write a report or record atomically."""
     write_bytes(path, json_bytes(value))
 
 
 def read_json(path: StrPath, *, trusted: bool = False) -> Any:
-    """The file's value. `trusted` lifts the limits on size, for a file that a stage wrote."""
+    """Parse a JSON file. `trusted` lifts the limits on size, for a file that a stage wrote."""
     limit = None if trusted else MAX_RECORD_BYTES
     data = read_bytes(path, limit)
     try:
@@ -229,7 +233,7 @@ def stable_read(path: StrPath) -> Iterator[BinaryIO]:
 
 
 def read_bytes(path: StrPath, limit: int | None = None) -> bytes:
-    """The whole file. One of more than `limit` bytes is refused, if possible before it is read."""
+    """Read a whole file. One of over `limit` bytes is refused, if possible before it is read."""
     with stable_read(path) as file:
         if limit is None:
             return file.read()
@@ -247,12 +251,14 @@ def read_bytes(path: StrPath, limit: int | None = None) -> bytes:
 
 
 def read_blocks(path: StrPath, size: int = BLOCK_BYTES) -> Iterator[bytes]:
+    """Yield a file's bytes in blocks, and raise at the end if it changed meanwhile."""
     with stable_read(path) as file:
         while block := file.read(size):
             yield block
 
 
 def stdin_blocks(size: int = BLOCK_BYTES) -> Iterator[bytes]:
+    """Yield the bytes of stdin in blocks, whether it is a file, a pipe or a terminal."""
     if sys.stdin is None:
         raise GutenbpeError("stdin is closed; pass --input FILE")
     stream = cast(BufferedReader, sys.stdin.buffer)
@@ -266,9 +272,22 @@ def stdin_blocks(size: int = BLOCK_BYTES) -> Iterator[bytes]:
 
 
 def sha256_bytes(data: bytes) -> str:
+    """The SHA-256 of some bytes, in hexadecimal."""
     return hashlib.sha256(data).hexdigest()
 
 
 def sha256_file(path: StrPath) -> str:
+    """The SHA-256 of a file, in hexadecimal."""
     with stable_read(path) as file:
         return hashlib.file_digest(cast(BufferedReader, file), "sha256").hexdigest()
+
+
+def sha256_sources(package: Path, core_sha256: str = "") -> str:
+    """Hash the name and bytes of each module and data file of a package, with its core's hash."""
+    lines = [f"_native {core_sha256}\n"]
+    for folder, inner, names in os.walk(package):
+        inner[:] = [name for name in inner if not name.startswith((".", "__"))]
+        prefix = Path(folder).relative_to(package).as_posix()
+        for name in filter(_SOURCE_NAME.fullmatch, names):
+            lines.append(f"{prefix}/{name} {sha256_bytes(Path(folder, name).read_bytes())}\n")
+    return sha256_bytes("".join(sorted(lines)).encode())

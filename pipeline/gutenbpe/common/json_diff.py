@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from gutenbpe.common.wording import first_few
+
 ABSENT: Any = object()
 """Stands for the value of a key or list position that one side lacks."""
 
@@ -49,14 +51,11 @@ def describe_differences(recorded: Any, found: Any) -> str | None:
     >>> describe_differences({"train": {"vocab_size": 512}}, {"train": {"vocab_size": 1024}})
     'train.vocab_size is recorded as 512, but is 1024'
     """
-    every = list(differences(recorded, found))
-    shown = [
+    described = (
         f"{path or 'the content'} is recorded as {show_value(old)}, but is {show_value(new)}"
-        for path, old, new in every[:_SHOWN_DIFFERENCES]
-    ]
-    if rest := len(every) - len(shown):
-        shown.append(f"and {rest} more")
-    return "; ".join(shown) or None
+        for path, old, new in differences(recorded, found)
+    )
+    return first_few(described, _SHOWN_DIFFERENCES, "; ") or None
 
 
 def show_value(value: Any) -> str:

@@ -1,7 +1,9 @@
-"""Markdown in which other people's text stays text."""
+"""Writing Markdown in which other people's text can form no link, tag or other markup."""
 
 import re
 from collections.abc import Iterable, Sequence
+
+from gutenbpe.common.terminal import printable
 
 # What a renderer would make a link of, even with no brackets round it.
 _ADDRESS = r"(?:\w+://|www\.|[\w.+-]+@)[\w./%?=#:+~@-]*"
@@ -12,24 +14,24 @@ _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 
 
 def one_line(words: str) -> str:
-    """With control characters spelled out."""
-    spaced = " ".join(words.split())
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in spaced)
+    """Join the lines of a text, and escape its control characters."""
+    return printable(" ".join(words.split()))
 
 
 def text(words: object) -> str:
-    r"""For a table's cell or a heading, or within a line.
+    r"""Escape a value for use in a table's cell or a heading, or within a line.
 
     >>> print(text("<b>*A*</b> | my_notes.txt, from https://example.org/a"))
     &lt;b&gt;\*A\*&lt;/b&gt; \| my_notes.txt, from `https://example.org/a`
     """
-    return _ACTIVE.sub(_defused, one_line(str(words)))
+    return _ACTIVE.sub(_escaped, one_line(str(words)))
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """A table whose cells are escaped. The headings are Markdown already."""
     lines = [headings, ["---"] * len(headings), *([text(cell) for cell in row] for row in rows)]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
-def _defused(match: re.Match[str]) -> str:
+def _escaped(match: re.Match[str]) -> str:
     return f"`{match[1]}`" if match[1] else _ENTITIES.get(match[0], f"\\{match[0]}")

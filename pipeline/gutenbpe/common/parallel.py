@@ -14,8 +14,6 @@ from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import sha256_file
 from gutenbpe.common.pools import Job, Pool, Wait, gather
 
-# One function that spreads a job over this machine's cores or a cluster, and keeps the order.
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -23,6 +21,7 @@ TASK_BYTES = 1 << 19
 _CLUSTER_TASK_FACTOR = 16
 _HUGE_TASK_BYTES = 5 << 20
 _MOST_THREADS = 1024
+_SMALL_BYTES = 1 << 17
 
 
 def ordered_map(
@@ -84,7 +83,7 @@ def ordered_map(
 
 @contextmanager
 def in_processes(work: Callable[[Item], Result], count: int) -> Iterator[Callable[[Item], Result]]:
-    """`work`, made to run in one of `count` processes, for callers that have their own threads."""
+    """Yield a function that runs `work` in one of `count` processes. Threads may share it."""
     with pools.pool(Job(work, None), count) as (submit, _):
         yield lambda item: wait()[0] if (wait := submit([item])) else work(item)
 
@@ -103,7 +102,7 @@ def thread_count(threads: int | None) -> int:
 
 
 def _look_ahead(items: Iterator[Item], most: int) -> tuple[int, Iterator[Item]]:
-    """How many items there are, up to `most`, and then all of them."""
+    """Count the items, up to `most`. Return the count, and an iterator over all of them."""
     first = deque(islice(items, most))
     return len(first), chain((first.popleft() for _ in range(len(first))), items)
 
@@ -123,14 +122,10 @@ def _threads(job: Job, count: int, size: Callable[[Any], int] | None) -> Iterato
         executor.shutdown(cancel_futures=True)
 
 
-# Hashes many files on every core.
-
-_SMALL_BYTES = 1 << 17
-
-
 def sha256_files(paths: Iterable[Path]) -> dict[Path, str]:
-    """The large ones go to threads, largest first, while the caller's thread does the small.
+    """Hash many files on every core.
 
+    The large ones go to threads, largest first, while the caller's thread does the small ones.
     The ordered map would have the threads wait for each large file in turn.
     """
     sizes = {path: os.path.getsize(path) for path in paths}

@@ -1,4 +1,9 @@
-"""What the ordered map hands to its workers, and the pool of processes that can run it."""
+"""What the ordered map hands to its workers, and the pool of processes that can run it.
+
+A task is a list of items that go to one worker together, and a job is what the worker does with
+them. The pool is loky's, because multiprocessing would either fork a program that has threads or
+import the user's main script again.
+"""
 
 import io
 import logging
@@ -17,15 +22,22 @@ from typing import Any, NamedTuple, Self
 from gutenbpe.common.errors import LOGGER, GutenbpeError, log_only_to
 from gutenbpe.common.files import BLOCK_BYTES, StrPath
 
-# What every kind of pool shares. A task is a list of items that go to one worker together.
-
 _MOST_ITEMS = 1024
+# A worker has one core, so it starts no pool of its own. Nor does it import from the user's folder.
+_ENVIRONMENT = {
+    "GUTENBPE_THREADS": "1",
+    "GUTENBPE_ENGINE": "local",
+    "OPENBLAS_NUM_THREADS": "1",
+    "PYTHONSAFEPATH": "1",
+}
 
 Wait = Callable[[], list[Any]]
 """Waits for a task, and gives its results or raises its error."""
 
 
 class Pool(NamedTuple):
+    """Threads, processes or a cluster, as the ordered map sees them."""
+
     submit: Callable[[list[Any]], Wait | None]
     """Starts a task, or returns None to leave it to the calling thread."""
     window: int
@@ -34,6 +46,8 @@ class Pool(NamedTuple):
 
 @dataclass(frozen=True)
 class Job:
+    """Applies `work` to each item of a task, and may `combine` the results into one."""
+
     work: Callable[[Any], Any]
     combine: Callable[[list[Any]], Any] | None
 
@@ -45,7 +59,7 @@ class Job:
 def gather(
     items: Iterable[Any], size: Callable[[Any], int] | None, enough: int
 ) -> Iterator[list[Any]]:
-    """Tasks of at least `enough` bytes. Without a `size`, each item is a task."""
+    """Group items into tasks of at least `enough` bytes. Without a `size`, each is a task."""
     task, held = [], 0
     for item in items:
         task.append(item)
@@ -92,10 +106,7 @@ def _unpickled(job: bytes) -> Job:
     return unpickled
 
 
-# Parts of files that travel by name, so that the worker which needs the bytes reads them.
-
-
-class UnseenFileError(GutenbpeError):
+class UnavailableFileError(GutenbpeError):
     """This process can't open the file, or finds another under its name."""
 
 
@@ -115,11 +126,12 @@ class FileSpan:
 
     @classmethod
     def of(cls, path: StrPath) -> Self:
+        """The span of a whole file."""
         status = os.stat(path)
         return cls(os.path.abspath(path), 0, status.st_size, _version(status))
 
     def part(self, start: int, end: int) -> "FileSpan":
-        """The positions count from this span's start."""
+        """A smaller span, whose positions count from this one's start."""
         data = self.data and self.data[start:end]
         return FileSpan(self.path, self.start + start, self.start + end, self.version, data)
 
@@ -131,6 +143,7 @@ class FileSpan:
             yield self.part(start, min(start + BLOCK_BYTES, len(self))).read()
 
     def read(self) -> bytes:
+        """Read the span, and raise if the file is missing or has changed."""
         if self.data is not None:
             return self.data
         try:
@@ -139,9 +152,9 @@ class FileSpan:
                 data = file.read(len(self))
                 version = _version(os.fstat(file.fileno()))
         except OSError as error:
-            raise UnseenFileError(f"{self.path}: {error.strerror}") from None
+            raise UnavailableFileError(f"{self.path}: {error.strerror}") from None
         if version != self.version:
-            raise UnseenFileError(
+            raise UnavailableFileError(
                 f"{self.path} changed while it was being read; run again once nothing is writing "
                 "to it"
             )
@@ -149,7 +162,7 @@ class FileSpan:
 
 
 def pickled_with_bytes(value: object) -> bytes:
-    """For a worker that can't see the files: each span within `value` carries its bytes."""
+    """Pickle a value with the bytes of each span in it, for a worker that can't see the files."""
     _PicklerWithBytes(stream := io.BytesIO()).dump(value)
     return stream.getvalue()
 
@@ -165,22 +178,9 @@ def _version(status: os.stat_result) -> tuple[int, int]:
     return status.st_size, status.st_mtime_ns
 
 
-# A pool of processes, for work that holds the GIL.
-#
-# It is loky's, because multiprocessing would either fork a program that has threads or import the
-# user's main script again.
-
-# A worker has one core, so it starts no pool of its own. Nor does it import from the user's folder.
-_ENVIRONMENT = {
-    "GUTENBPE_THREADS": "1",
-    "GUTENBPE_ENGINE": "local",
-    "OPENBLAS_NUM_THREADS": "1",
-    "PYTHONSAFEPATH": "1",
-}
-
-
 @contextmanager
 def pool(job: Job, count: int) -> Iterator[Pool]:
+    """Run tasks in `count` processes, or leave them to the caller where there can be none."""
     executor = _executor(count) if count > 1 else None
     if executor is None:
         yield Pool(lambda task: None, 0)
@@ -205,7 +205,7 @@ def pool(job: Job, count: int) -> Iterator[Pool]:
 
 
 def _executor(count: int) -> Any:
-    """None where there can be no pool: in a daemonic process, at exit, or without semaphores."""
+    """Make an executor, or return None in a daemonic process, at exit, or without semaphores."""
     from multiprocessing import current_process
 
     if current_process().daemon or not threading.main_thread().is_alive():
@@ -219,7 +219,7 @@ def _executor(count: int) -> Any:
 
 
 def _start_workers(executor: Any) -> None:
-    """Run on a thread of its own, so that Ctrl-C reaches neither the start nor the workers."""
+    """Start the workers with Ctrl-C blocked. The block stays, so call this on its own thread."""
     from multiprocessing import resource_tracker
 
     resource_tracker.ensure_running()  # or loky would, and that unblocks the signal

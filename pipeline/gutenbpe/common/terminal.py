@@ -4,14 +4,12 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-# Progress bars, shown on a terminal once the work has taken a second.
-
 
 @contextmanager
 def progress(
     label: str, total: int | None = None, unit: str = "B"
 ) -> Iterator[Callable[[int], object]]:
-    """Yield a function that advances the bar by so many units."""
+    """Yield a function that advances a bar, which shows on a terminal after the first second."""
     if sys.stderr is None or not sys.stderr.isatty():
         yield lambda amount: None
         return
@@ -21,11 +19,8 @@ def progress(
         yield bar.update
 
 
-# Printing text that came from a book, a file name or someone else's provenance.
-
-
 def printable(text: str) -> str:
-    """Spell out control characters, which could redraw the terminal or forge a line of output."""
+    """Escape control characters, which could redraw the terminal or forge a line of output."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)

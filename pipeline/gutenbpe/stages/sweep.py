@@ -4,10 +4,11 @@ import csv
 import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from gutenbpe.analysis.ngram import EncodedSamples
-from gutenbpe.analysis.recommendation import NOTE, Shape, best_sizes, costs, recommend
+from gutenbpe.analysis.recommendation import Shape, costs, recommend
 from gutenbpe.analysis.scores import Scores, Tally, Texts, is_prefix, measure, metrics_of
 from gutenbpe.analysis.vocabulary import Cut, cut_passages
 from gutenbpe.bpe import formats, patterns
@@ -15,13 +16,13 @@ from gutenbpe.bpe.codec import Codec
 from gutenbpe.bpe.editing import truncate
 from gutenbpe.bpe.model import Model
 from gutenbpe.bpe.train.base import Base, SizeError
-from gutenbpe.common.errors import warn
-from gutenbpe.common.files import write_bytes, write_json
+from gutenbpe.common.errors import GutenbpeError, warn
+from gutenbpe.common.files import read_json, write_bytes, write_json
 from gutenbpe.common.parallel import ordered_map
 from gutenbpe.stages import scoring
 from gutenbpe.stages.train import base_of, train_split
 from gutenbpe.workspace.params import Params
-from gutenbpe.workspace.paths import Workspace
+from gutenbpe.workspace.paths import PLACEHOLDER, Workspace, hold_open, keep_only
 
 # CSV files that DVC can plot and that a spreadsheet opens without running anything.
 
@@ -110,8 +111,11 @@ class _Encoded(NamedTuple):
 
 
 def run(ws: Workspace, params: Params) -> None:
-    baselines = {name: _read_baseline(ws, name) for name in sorted(params.sweep.baselines)}
     texts = scoring.read_texts(ws, params)
+    files = dict(sorted(params.sweep.baselines.items()))
+    baselines = {name: _score_baseline(ws, name, file, texts) for name, file in files.items()}
+    hold_open(ws.baselines_dir)
+    keep_only(ws.baselines_dir, [ws.baselines_dir / PLACEHOLDER, *map(ws.baseline, files)])
     models = models_at(ws, params, sorted(params.sweep.vocab_sizes))
     measured = ordered_map(
         lambda each: (each.size, measure(each.samples, each.tallies, texts) | {"cuts": each.cuts}),
@@ -132,8 +136,6 @@ def run(ws: Workspace, params: Params) -> None:
         "baselines": {name: metrics_of(scores) for name, scores in baselines.items()},
         "make_up": scoring.check_make_up(params, texts),
         "groups": {group: _group(group, sizes, baselines, texts) for group in texts.group_bytes},
-        "best": best_sizes({int(size): scores for size, scores in sizes.items()}),
-        "note": NOTE,
         "ngram": scoring.describe_samples(params, texts),
     }
     write_json(ws.sweep, summary)
@@ -153,10 +155,38 @@ def _encode_each(ws: Workspace, models: Mapping[int, Model], texts: Texts) -> It
             yield _Encoded(size, tally, texts.encoded(codec), cut_passages(codec, texts.passages))
 
 
-def _read_baseline(ws: Workspace, name: str) -> Scores:
-    scores = scoring.read_output(ws.baseline(name))
-    del scores["version"]
+def _score_baseline(ws: Workspace, name: str, file: str, texts: Texts) -> Scores:
+    try:
+        codec = Codec(_load(ws.root / file))
+    except GutenbpeError as error:
+        raise GutenbpeError(f"sweep.baselines.{name}: {error}") from None
+    (tallies,) = scoring.encode_and_tally(ws, codec)
+    scores = {"file": file, **measure(texts.encoded(codec), tallies, texts)}
+    scores["cuts"] = cut_passages(codec, texts.passages)
+    write_json(ws.baseline(name), {"version": scoring.VERSION, **scores})
     return scores
+
+
+def _load(path: Path) -> Model:
+    """Only `path` is hashed, by DVC and in the provenance, so it must hold the whole tokenizer."""
+    if not path.exists():
+        raise GutenbpeError(f"{path} does not exist; name a tokenizer's file or folder")
+    if _is_bare_vocabulary(path):
+        raise GutenbpeError(f"{path} holds no merges; name the folder that holds both files")
+    try:
+        return formats.load(path)
+    except GutenbpeError as error:
+        raise GutenbpeError(
+            f"{error}. If it only lacks a pattern, `gutenbpe convert` can add one"
+        ) from None
+
+
+def _is_bare_vocabulary(path: Path) -> bool:
+    try:
+        content = read_json(path) if path.is_file() else None
+    except GutenbpeError:
+        return False
+    return isinstance(content, dict) and {type(value) for value in content.values()} == {int}
 
 
 def _details(sizes: Mapping[str, Scores]) -> dict[str, Any]:

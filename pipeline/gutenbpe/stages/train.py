@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import chain, repeat
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,7 +21,6 @@ from gutenbpe.bpe.train.training import Training, train
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import write_bytes, write_json
 from gutenbpe.corpus.splits import document_spans, read_groups
-from gutenbpe.stages.links import require_base
 from gutenbpe.workspace.listing import names_under
 from gutenbpe.workspace.params import Params
 from gutenbpe.workspace.paths import Workspace
@@ -34,7 +33,11 @@ _NO_IDS = ("roles.", "chat_template")
 
 def read_base(ws: Workspace, name: str, options: TrainOptions) -> Model:
     """A tokenizer.json is read with the configs beside it only if its folder is named."""
-    path = require_base(ws, name)
+    if not (path := ws.root / name).exists():
+        raise GutenbpeError(
+            f"train.base names {name}, which does not exist; give the path of a tokenizer's file "
+            "or folder from the workspace's root, and download a model's files first"
+        )
     try:
         with noting_files() as read:
             model = load_base(path, options)
@@ -112,6 +115,9 @@ def run(ws: Workspace, params: Params) -> None:
         facts["mix"] = training.mix
     write_json(ws.training, {"version": VERSION, **facts})
     write_bytes(ws.tokenizer, dumps(training.model))
+    options = asdict(params.train)
+    del options["vocab_size"]
+    write_json(ws.train_options, {"version": VERSION, "options": options})
 
 
 def train_split(

@@ -1,10 +1,20 @@
-"""Whether the held-out text is a fair test: its groups' shares, and its overlap with train."""
+"""Checks whether the held-out text is a fair test of a tokenizer.
+
+It is unfair if val holds the groups in other shares than the tokenizer was trained on, or if much
+of it also occurs in train.
+
+The search for shared text looks for runs of 48 letters, about eleven English words. Both texts are
+first reduced to their letters and digits, in lower case, so that two editions match however they
+are wrapped and quoted. Every run of the small text goes into a Bloom filter, and the large text
+streams past that filter. Trying every eighth run of the large text is enough: it finds each shared
+passage of 55 letters, and misses at most 7 letters at either end of one.
+"""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,17 +23,34 @@ from gutenbpe.analysis.statistics import ratio
 from gutenbpe.bpe.core import native
 from gutenbpe.common.parallel import ordered_map
 from gutenbpe.common.pools import FileSpan
-from gutenbpe.corpus.spans import FileParts, Spans, as_spans, in_blocks, merged, sizes
+from gutenbpe.corpus.spans import Spans, merged, sizes
 from gutenbpe.corpus.splits import SEPARATOR
 
-# Whether val holds the groups in the shares that the tokenizer was trained on.
-
 FAR = 0.1
-"""The share of val that would have to change groups for it to match."""
+"""Val is far from train if at least this share of it would have to change groups to match."""
 LARGE_SHARE = 0.05
-"""A group this large on one side is far off too, if it has under half of that on the other."""
+"""Val is also far if a group has this share on one side, and under half as much on the other."""
+HIGH_OVERLAP = 0.05
+"""The report warns when at least this share of a held-out split also occurs in train."""
+STRIDE = 8
+"""The search tries the runs of the large text that start at a multiple of this many letters."""
+BLOCK_BYTES = 2 << 20
 
 _NAMED_GROUPS = 3
+_BITS_PER_RUN = 24
+_MOST_FILTER_BYTES = 128 << 20
+_UNSORTED_HASHES = 1 << 23
+_NO_LETTER = b" "
+
+_Hashes = NDArray[np.uint64]
+
+
+class _Block(NamedTuple):
+    """A part of the large text, with what a worker needs to find the runs that start in it."""
+
+    text: FileSpan
+    letters_before: int
+    letters_after: bytes
 
 
 def compare_make_up(
@@ -31,10 +58,10 @@ def compare_make_up(
     mix: Mapping[str, float],
     set_aside: Collection[str],
 ) -> dict[str, Any]:
-    """Val's shares against those of the mix, or of train where there is none.
+    """Compare the groups' shares of val with those of the mix, or of train if there is no mix.
 
-    `set_aside` has the groups of entries that were put in val whole. Those of them that train
-    lacks are there to be scored and not to resemble it, so they count on neither side.
+    `set_aside` has the groups of the entries that were put in val whole. If train lacks such a
+    group, it is there only to be scored, so it counts on neither side.
     """
     val = {group: sizes["val"] for group, sizes in group_bytes.items()}
     train = {group: sizes["train"] for group, sizes in group_bytes.items()}
@@ -61,6 +88,7 @@ def compare_make_up(
 
 
 def make_up_warning(make_up: Mapping[str, Any]) -> str | None:
+    """Word the warning for a result of `compare_make_up`, or return None if it needs none."""
     if not make_up["is_far"]:
         return None
     against = make_up["against"]
@@ -80,7 +108,7 @@ def make_up_warning(make_up: Mapping[str, Any]) -> str | None:
 
 
 def _mixed(train: Mapping[str, int], mix: Mapping[str, float]) -> dict[str, float]:
-    """The groups that the mix does not name share what it leaves, by their size."""
+    """Give each group its share of training. Those outside the mix divide the rest by size."""
     others = {group: size for group, size in train.items() if size and group not in mix}
     for_a_byte = max(1 - math.fsum(mix.values()), 0) / max(sum(others.values()), 1)
     return {group: size * for_a_byte for group, size in others.items()} | dict(mix)
@@ -96,98 +124,91 @@ def _is_far_off(wanted: float, found: float) -> bool:
     return high >= LARGE_SHARE and low < high / 2
 
 
-# Finds the runs of 48 letters, about eleven English words, that two texts share.
-#
-# Both are cut down to their letters and digits, in lower case, so that two editions match however
-# they are wrapped and quoted. Every run of one text goes into a Bloom filter. The other text
-# streams
-# past it, and only its runs that pass are kept. It is enough to try every eighth: that finds every
-# shared passage of 55 letters, and misses at most 7 at either end of it.
+def overlap_shares(train: Path, held_out: Mapping[str, bytes]) -> dict[str, float]:
+    """For each held-out text, measure the share of its letters that lie in a run found in `train`.
 
-RUN_LETTERS = native.RUN_LETTERS
-BLOCK_BYTES = 2 << 20
-EVERY_EIGHTH = 8
-
-Hashes = NDArray[np.uint64]
-Result = TypeVar("Result")
-
-_BITS_PER_RUN = 24
-_MOST_FILTER_BYTES = 128 << 20
-_UNSORTED_HASHES = 1 << 23
+    No run crosses from one held-out document into the next.
+    """
+    texts = [
+        _NO_LETTER.join(map(native.keep_letters, text.split(SEPARATOR)))
+        for text in held_out.values()
+    ]
+    return {
+        name: int(sizes(spans).sum()) / max(len(letters) - letters.count(_NO_LETTER), 1)
+        for name, letters, spans in zip(held_out, texts, shared_spans(texts, train), strict=True)
+    }
 
 
-class Block(NamedTuple):
-    """A part of a text, with what is needed to see the runs that start in it."""
+def shared_spans(texts: Sequence[bytes], path: Path) -> list[Spans]:
+    """For each text, find the spans of it that the file also holds.
 
-    text: FileParts
-    letters_before: int
-    letters_after: bytes
+    The texts must already be reduced by `native.keep_letters`, and the spans count letters. Memory
+    grows with the texts, and not with the file.
+    """
+    of_texts = _empty_filter(sum(map(len, texts)))
+    for letters in texts:
+        native.add_runs(letters, of_texts)
+    candidates = _distinct(
+        ordered_map(
+            partial(_candidates, of_texts),
+            _blocks(FileSpan.of(path)),
+            size=lambda block: len(block.text),
+            may_use_cluster=True,
+        )
+    )
+    of_candidates = _empty_filter(len(candidates))
+    native.add_hashes(candidates, of_candidates)
+    return [_covered(letters, candidates, of_candidates) for letters in texts]
 
-    def letters(self) -> bytes:
-        return native.keep_letters(self.text.read()) + self.letters_after
 
-
-def blocks_of(file: FileSpan, spans: Spans) -> list[Block]:
-    """Reads the text that these spans of a file make, so that each block can be searched alone."""
-    parts = [FileParts.within(file, block) for block in in_blocks(merged(spans), BLOCK_BYTES)]
-    measured = list(ordered_map(_measure, parts, size=len, may_use_cluster=True))
+def _blocks(file: FileSpan) -> list[_Block]:
+    """Cut a file into blocks that can each be searched alone. This reads the file once."""
+    starts = range(0, len(file), BLOCK_BYTES)
+    parts = [file.part(start, min(start + BLOCK_BYTES, len(file))) for start in starts]
+    measured = list(ordered_map(_count_letters, parts, size=len, may_use_cluster=True))
     blocks, before, after = [], sum(count for count, _ in measured), b""
     for part, (count, head) in zip(reversed(parts), reversed(measured), strict=True):
         before -= count
-        blocks.append(Block(part, before, after))
-        after = (head + after)[: RUN_LETTERS - 1]
+        blocks.append(_Block(part, before, after))
+        after = (head + after)[: native.RUN_LETTERS - 1]
     return blocks[::-1]
 
 
-def empty_filter(runs: int) -> Hashes:
-    """For so many runs. Past some 40 million, more of the others pass it."""
+def _count_letters(text: FileSpan) -> tuple[int, bytes]:
+    """Return the number of letters, and the first ones, which end the previous block's runs."""
+    letters = native.keep_letters(text.read())
+    return len(letters), letters[: native.RUN_LETTERS - 1]
+
+
+def _empty_filter(runs: int) -> _Hashes:
+    """Make a Bloom filter for so many runs. Past some 40 million, its false positives grow."""
     return np.zeros(min(runs * _BITS_PER_RUN // 8, _MOST_FILTER_BYTES) // 8 + 1, dtype=np.uint64)
 
 
-def hashes_passing(blocks: Iterable[Block], bloom: Hashes, stride: int) -> Hashes:
-    """Of the text's runs at every `stride` letters: all that the filter holds, and a few more."""
-    return _distinct(_each_block(partial(_hashes_passing, bloom, stride), blocks))
+def _candidates(bloom: _Hashes, block: _Block) -> _Hashes:
+    """Return the hashes of the block's runs that pass the filter, a few of them falsely."""
+    letters = native.keep_letters(block.text.read()) + block.letters_after
+    hashes, _ = _passing(letters[-block.letters_before % STRIDE :], STRIDE, bloom)
+    return _sorted_set([hashes])
 
 
-class RunSet:
-    """Some runs, to look for among all those of a text."""
-
-    def __init__(self, hashes: Hashes) -> None:
-        """The hashes ascend."""
-        self._hashes = hashes
-        self._bloom = empty_filter(len(hashes))
-        native.add_hashes(hashes, self._bloom)
-
-    def covered(self, letters: bytes) -> Spans:
-        """The letters that lie in one of the runs."""
-        hashes, starts = _passing(letters, 1, self._bloom)
-        order = np.argsort(hashes)  # a sorted search stays in cache
-        places = np.searchsorted(self._hashes, hashes[order]).clip(max=len(self._hashes) - 1)
-        found = starts[order[self._hashes[places] == hashes[order]]].astype(np.int64)
-        return merged(np.column_stack([found, found + RUN_LETTERS]))
+def _covered(letters: bytes, wanted: _Hashes, bloom: _Hashes) -> Spans:
+    """Find the letters in a run whose hash is among `wanted`, which ascend and fill `bloom`."""
+    hashes, starts = _passing(letters, 1, bloom)
+    order = np.argsort(hashes)  # Searching in sorted order stays in the processor's cache.
+    places = np.searchsorted(wanted, hashes[order]).clip(max=len(wanted) - 1)
+    found = starts[order[wanted[places] == hashes[order]]].astype(np.int64)
+    return merged(np.column_stack([found, found + native.RUN_LETTERS]))
 
 
-def _each_block(work: Callable[[Block], Result], blocks: Iterable[Block]) -> Iterator[Result]:
-    return ordered_map(work, blocks, size=lambda block: len(block.text), may_use_cluster=True)
-
-
-def _measure(text: FileParts) -> tuple[int, bytes]:
-    letters = native.keep_letters(text.read())
-    return len(letters), letters[: RUN_LETTERS - 1]
-
-
-def _passing(letters: bytes, stride: int, bloom: Hashes) -> tuple[Hashes, Hashes]:
+def _passing(letters: bytes, stride: int, bloom: _Hashes) -> tuple[_Hashes, _Hashes]:
+    """Return the hashes and the starts of the runs that pass the filter."""
     hashes, starts = native.runs_passing(letters, stride, bloom)
     return np.frombuffer(hashes, dtype=np.uint64), np.frombuffer(starts, dtype=np.uint64)
 
 
-def _hashes_passing(bloom: Hashes, stride: int, block: Block) -> Hashes:
-    letters = block.letters()[-block.letters_before % stride :]
-    return _sorted_set([_passing(letters, stride, bloom)[0]])
-
-
-def _distinct(batches: Iterable[Hashes]) -> Hashes:
-    """Repeats go along the way, since a text may be one passage over and over."""
+def _distinct(batches: Iterable[_Hashes]) -> _Hashes:
+    """Join and sort the hashes. Repeats go early, since a text may be one passage over and over."""
     held, unsorted = [np.empty(0, dtype=np.uint64)], 0
     for batch in batches:
         held.append(batch)
@@ -197,38 +218,10 @@ def _distinct(batches: Iterable[Hashes]) -> Hashes:
     return _sorted_set(held)
 
 
-def _sorted_set(batches: list[Hashes]) -> Hashes:
-    """As `np.unique`, whose hash table is many times slower than a sort."""
+def _sorted_set(batches: list[_Hashes]) -> _Hashes:
+    """Do what `np.unique` does, whose hash table is many times slower than this sort."""
     hashes = np.concatenate(batches)
     hashes.sort()
     is_new = np.ones(len(hashes), dtype=bool)
     is_new[1:] = hashes[1:] != hashes[:-1]
     return hashes[is_new]
-
-
-# How much of a held-out text also occurs in the training text.
-
-HIGH_OVERLAP = 0.05
-_NO_LETTER = b" "
-
-
-def overlap_shares(train: Path, held_out: Mapping[str, bytes]) -> dict[str, float]:
-    """For each held-out text, the share of its letters that lie in a run found in `train`.
-
-    No run crosses from one held-out document into the next. Memory follows `held_out` alone.
-    """
-    texts = {
-        name: _NO_LETTER.join(map(native.keep_letters, text.split(SEPARATOR)))
-        for name, text in held_out.items()
-    }
-    bloom = empty_filter(sum(map(len, texts.values())))
-    for letters in texts.values():
-        native.add_runs(letters, bloom)
-    file = FileSpan.of(train)
-    blocks = blocks_of(file, as_spans([0, len(file)]))
-    found = RunSet(hashes_passing(blocks, bloom, EVERY_EIGHTH))
-    return {
-        name: int(sizes(found.covered(letters)).sum())
-        / max(len(letters) - letters.count(_NO_LETTER), 1)
-        for name, letters in texts.items()
-    }

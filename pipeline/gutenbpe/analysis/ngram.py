@@ -1,4 +1,9 @@
-"""Bits per byte under n-gram models, on samples of the text in which no tokenizer has a say."""
+"""Measures what held-out text costs, in bits, under Kneser-Ney bigram and trigram models.
+
+The models themselves are in the core. They are fitted and scored on samples that are chosen by byte
+position, so every tokenizer meets the same text. A held-out sample is also cut into blocks at byte
+positions, so that the bootstrap can pair the blocks of two tokenizers.
+"""
 
 import math
 from bisect import bisect_right
@@ -17,43 +22,13 @@ from gutenbpe.bpe.core import native
 from gutenbpe.bpe.model import EOT, Model
 from gutenbpe.corpus.splits import Run
 
-# The cost of token ids under Kneser-Ney bigram and trigram models. native/ngram.hpp has those.
-
-
-class Stream(NamedTuple):
-    """Ids to score as one text, whose first have no context."""
-
-    ids: NDArray[Any]
-    ends: Sequence[int]
-    """Where its parts end. The last one ends with `ids`."""
-
-
-class Bits(NamedTuple):
-    """The cost of each part of a stream."""
-
-    bigram: list[float]
-    trigram: list[float]
-
-
-def ngram_bits(fitted: NDArray[Any], streams: Sequence[Stream], vocab_size: int) -> list[Bits]:
-    gap = np.array([vocab_size])
-    arrays, edges = [gap, gap, fitted], [2 + len(fitted)]
-    for ids, ends in streams:
-        arrays += [gap, ids]
-        start = edges[-1] + 1
-        edges += [start + end for end in ends]
-    text = np.concatenate(arrays, dtype=np.uint32, casting="unsafe")
-    bigram, trigram = native.ngram_bits(text, vocab_size, edges)
-    firsts = accumulate((len(stream.ends) for stream in streams), initial=0)
-    return [Bits(bigram[first:end], trigram[first:end]) for first, end in pairwise(firsts)]
-
-
-# Fixed samples of a text, chosen by byte position so that no tokenizer has a say in them.
-
 WINDOW_BYTES = 8192
 HELD_OUT_BYTES = 2_000_000
 _GROUP_BYTES = (4096, 65_536)
-"""The least and the most that a group is scored on by a sample of its own."""
+"""The least and the most bytes in the extra sample of a small group."""
+BLOCKS = 50
+_LEAST_BLOCK_BYTES = 256
+_LONGEST_WORD_BYTES = 64
 
 Span = tuple[int, int]
 """Byte offsets: the first, and one past the last."""
@@ -68,100 +43,26 @@ class Piece(NamedTuple):
 
 
 class HeldOut(NamedTuple):
-    """What the n-gram models are scored on, of one split."""
+    """The text of one split that the n-gram models are scored on."""
 
     sample: list[Piece]
     small_groups: list[Piece]
-    """More of the groups that the sample holds too little of."""
+    """Extra samples of the groups that `sample` holds too little of."""
 
 
-@dataclass(frozen=True)
-class Documents:
-    """The documents in an open file: where each starts, its size, and the runs of their groups."""
+class Stream(NamedTuple):
+    """Ids to score as one text. No context reaches its first ids from another stream."""
 
-    file: BinaryIO
-    starts: Numbers
-    sizes: Numbers
-    runs: Sequence[Run]
-
-    def sample(self, limit: int) -> list[Piece]:
-        """At most `limit` bytes, evenly spread over the file."""
-        windows = spread_windows(self.runs[-1].end if self.runs else 0, limit)
-        run_ends = np.cumsum([run.documents for run in self.runs])
-        return [
-            Piece(self.runs[int(run_ends.searchsorted(number, "right"))].group, text)
-            for number, text in self._read(self.starts, self.sizes, self.starts, windows)
-        ]
-
-    def held_out(self) -> HeldOut:
-        sample = self.sample(HELD_OUT_BYTES)
-        sampled: Counter[str] = Counter()
-        for group, text in sample:
-            sampled[group] += len(text)
-        least, most = _GROUP_BYTES
-        enough = min(most, max(least, HELD_OUT_BYTES // max(len(self._numbers), 1)))
-        small_groups = []
-        for group, numbers in self._numbers.items():
-            size = sum(int(self.sizes[part].sum()) for part in numbers)
-            if sampled[group] < min(size, enough):
-                texts = self._read_group(group, spread_windows(size, enough))
-                small_groups += [Piece(group, text) for text in texts]
-        return HeldOut(sample, small_groups)
-
-    def opening(self, group: str, size: int) -> bytes:
-        """A group's first bytes. Short documents are joined by blank lines."""
-        return b"\n\n".join(self._read_group(group, [(0, size)]))
-
-    @cached_property
-    def _numbers(self) -> dict[str, list[slice]]:
-        """Which documents each group has."""
-        numbers = defaultdict(list)
-        ends = accumulate(run.documents for run in self.runs)
-        for run, end in zip(self.runs, ends, strict=True):
-            numbers[run.group].append(slice(end - run.documents, end))
-        return dict(numbers)
-
-    def _read_group(self, group: str, windows: list[Span]) -> list[bytes]:
-        """The windows lie over the group's documents as if those stood end to end."""
-        starts = np.concatenate([self.starts[part] for part in self._numbers[group]])
-        sizes = np.concatenate([self.sizes[part] for part in self._numbers[group]])
-        return [text for _, text in self._read(starts, sizes, sizes.cumsum() - sizes, windows)]
-
-    def _read(
-        self, starts: Numbers, sizes: Numbers, places: Numbers, windows: list[Span]
-    ) -> Iterator[tuple[int, bytes]]:
-        """What the windows show of each document, if the documents began at `places`."""
-        for left, right in windows:
-            first = max(int(places.searchsorted(left, "right")) - 1, 0)
-            for number in range(first, int(places.searchsorted(right))):
-                place = int(places[number])
-                start, end = max(left - place, 0), min(right - place, int(sizes[number]))
-                self.file.seek(int(starts[number]) + start)
-                if text := self.file.read(max(end - start, 0)).decode(errors="ignore").encode():
-                    yield number, text
+    ids: NDArray[Any]
+    ends: Sequence[int]
+    """Where its parts end. The last one ends with `ids`."""
 
 
-def spread_windows(size: int, limit: int) -> list[Span]:
-    """The whole text if it fits `limit`, or else evenly spread windows that add up to no more."""
-    if size <= limit:
-        return [(0, size)]
-    count = -(-limit // WINDOW_BYTES)
-    starts = (size * index // count for index in range(count))
-    return [(start, start + limit // count) for start in starts]
+class Bits(NamedTuple):
+    """The cost of each part of a stream."""
 
-
-def texts_of(pieces: Sequence[Piece]) -> list[bytes]:
-    return [piece.text for piece in pieces]
-
-
-# What held-out text costs under the n-gram models: in all, by group, and by block.
-#
-# A sample is cut into blocks at byte positions, so every tokenizer is scored on the same ones, and
-# the bootstrap can pair them.
-
-BLOCKS = 50
-_LEAST_BLOCK_BYTES = 256
-_LONGEST_WORD_BYTES = 64
+    bigram: list[float]
+    trigram: list[float]
 
 
 class Cost(NamedTuple):
@@ -192,6 +93,86 @@ class _EncodedSample(NamedTuple):
     stream: Stream
 
 
+@dataclass(frozen=True)
+class Documents:
+    """The documents in an open file: where each starts, its size, and the runs of their groups."""
+
+    file: BinaryIO
+    starts: Numbers
+    sizes: Numbers
+    runs: Sequence[Run]
+
+    def sample(self, limit: int) -> list[Piece]:
+        """Read at most `limit` bytes, evenly spread over the file."""
+        windows = spread_windows(self.runs[-1].end if self.runs else 0, limit)
+        run_ends = np.cumsum([run.documents for run in self.runs])
+        return [
+            Piece(self.runs[int(run_ends.searchsorted(number, "right"))].group, text)
+            for number, text in self._read(self.starts, self.sizes, self.starts, windows)
+        ]
+
+    def held_out(self) -> HeldOut:
+        """Sample the whole split, and then each group that has too little in that sample."""
+        sample = self.sample(HELD_OUT_BYTES)
+        sampled: Counter[str] = Counter()
+        for group, text in sample:
+            sampled[group] += len(text)
+        least, most = _GROUP_BYTES
+        enough = min(most, max(least, HELD_OUT_BYTES // max(len(self._numbers), 1)))
+        small_groups = []
+        for group, numbers in self._numbers.items():
+            size = sum(int(self.sizes[part].sum()) for part in numbers)
+            if sampled[group] < min(size, enough):
+                texts = self._read_group(group, spread_windows(size, enough))
+                small_groups += [Piece(group, text) for text in texts]
+        return HeldOut(sample, small_groups)
+
+    def opening(self, group: str, size: int) -> bytes:
+        """Read a group's first bytes. Short documents are joined by blank lines."""
+        return b"\n\n".join(self._read_group(group, [(0, size)]))
+
+    @cached_property
+    def _numbers(self) -> dict[str, list[slice]]:
+        """The numbers of each group's documents, with a slice for each run of them."""
+        numbers = defaultdict(list)
+        ends = accumulate(run.documents for run in self.runs)
+        for run, end in zip(self.runs, ends, strict=True):
+            numbers[run.group].append(slice(end - run.documents, end))
+        return dict(numbers)
+
+    def _read_group(self, group: str, windows: list[Span]) -> list[bytes]:
+        """Read windows that lie over the group's documents as if those stood end to end."""
+        starts = np.concatenate([self.starts[part] for part in self._numbers[group]])
+        sizes = np.concatenate([self.sizes[part] for part in self._numbers[group]])
+        return [text for _, text in self._read(starts, sizes, sizes.cumsum() - sizes, windows)]
+
+    def _read(
+        self, starts: Numbers, sizes: Numbers, places: Numbers, windows: list[Span]
+    ) -> Iterator[tuple[int, bytes]]:
+        """Yield the number and the text of each document in a window, placing them at `places`."""
+        for left, right in windows:
+            first = max(int(places.searchsorted(left, "right")) - 1, 0)
+            for number in range(first, int(places.searchsorted(right))):
+                place = int(places[number])
+                start, end = max(left - place, 0), min(right - place, int(sizes[number]))
+                self.file.seek(int(starts[number]) + start)
+                if text := self.file.read(max(end - start, 0)).decode(errors="ignore").encode():
+                    yield number, text
+
+
+def spread_windows(size: int, limit: int) -> list[Span]:
+    """Cover a text whole if it fits `limit`, or else by evenly spread windows that do."""
+    if size <= limit:
+        return [(0, size)]
+    count = -(-limit // WINDOW_BYTES)
+    starts = (size * index // count for index in range(count))
+    return [(start, start + limit // count) for start in starts]
+
+
+def texts_of(pieces: Sequence[Piece]) -> list[bytes]:
+    return [piece.text for piece in pieces]
+
+
 class EncodedSamples:
     """One tokenizer's ids for the text that the models are fitted on, and for each held-out one."""
 
@@ -207,7 +188,7 @@ class EncodedSamples:
             self._samples.append(_EncodedSample(pieces, parts, stream))
 
     def costs(self) -> dict[str, SplitCost]:
-        """Fits and scores the models, on the calling thread alone and without the GIL."""
+        """Fit and score the models, on the calling thread alone and without the GIL."""
         streams = [sample.stream for sample in self._samples]
         bits = ngram_bits(self.fitted, streams, self.model.vocab_size)
         found = (
@@ -221,24 +202,38 @@ class EncodedSamples:
         return costs
 
 
+def ngram_bits(fitted: NDArray[Any], streams: Sequence[Stream], vocab_size: int) -> list[Bits]:
+    """Fit both models on `fitted`, and score each part of each stream."""
+    gap = np.array([vocab_size])
+    arrays, edges = [gap, gap, fitted], [2 + len(fitted)]
+    for ids, ends in streams:
+        arrays += [gap, ids]
+        start = edges[-1] + 1
+        edges += [start + end for end in ends]
+    text = np.concatenate(arrays, dtype=np.uint32, casting="unsafe")
+    bigram, trigram = native.ngram_bits(text, vocab_size, edges)
+    firsts = accumulate((len(stream.ends) for stream in streams), initial=0)
+    return [Bits(bigram[first:end], trigram[first:end]) for first, end in pairwise(firsts)]
+
+
 def encode_documents(codec: Codec, documents: list[bytes]) -> NDArray[Any]:
-    """The documents as one array, with separators as in the token files."""
+    """Encode the documents into one array, with separators as in the token files."""
     batches = codec.encode_documents(documents, separator=codec.model.eot_id)
     return codec.join(batch.ids for batch in batches)
 
 
 def stored_bytes(model: Model, documents: list[bytes]) -> int:
-    """The bytes that `encode_documents` stands for in a split's text, before any normalizer."""
+    """Count the bytes that the documents and their separators take up in a split's text."""
     return sum(map(len, documents)) + separator_bytes(model) * max(len(documents) - 1, 0)
 
 
 def separator_bytes(model: Model) -> int:
-    """The separator has one spelling in a split, so the name of the eos token moves no score."""
+    """Return the size of a split's own separator, so that the eos token's name moves no score."""
     return 0 if model.eot_id is None else len(EOT)
 
 
 def _parts(pieces: Sequence[Piece]) -> list[_Part]:
-    """A part starts with each block, and wherever the group changes."""
+    """Cut a sample into parts. One starts with each block, and wherever the group changes."""
     places = list(accumulate((len(piece.text) for piece in pieces), initial=0))
     count = min(BLOCKS, places[-1] // _LEAST_BLOCK_BYTES)
     block_starts = []
@@ -267,19 +262,22 @@ def _token_bytes(model: Model) -> NDArray[np.int64]:
 def _stream(
     codec: Codec, pieces: Sequence[Piece], parts: Sequence[_Part], token_bytes: NDArray[np.int64]
 ) -> Stream:
-    """A token belongs to the part in which it ends, and a separator to the part before it."""
+    """Encode a sample, and find where its parts end among the ids.
+
+    A token belongs to the part in which it ends, and a separator to the part before it.
+    """
     separator = codec.model.eot_id
     batches = list(codec.encode_documents(texts_of(pieces), separator=separator))
     ids = codec.join(batch.ids for batch in batches)
     starts = [start for batch in batches for start in batch.starts.tolist()]
     ends = [*(start - (separator is not None) for start in starts[1:]), len(ids)]
-    spelled = np.concatenate([[0], token_bytes[ids].cumsum()])
+    byte_offsets = np.concatenate([[0], token_bytes[ids].cumsum()])
 
     def first_token(part: _Part) -> int:
-        start, end = (int(spelled[edges[part.piece]]) for edges in (starts, ends))
+        start, end = (int(byte_offsets[edges[part.piece]]) for edges in (starts, ends))
         # A normalizer may have changed the piece's length.
         place = start + part.offset * (end - start) // len(pieces[part.piece].text)
-        return int(spelled.searchsorted(place, "right")) - 1
+        return int(byte_offsets.searchsorted(place, "right")) - 1
 
     return Stream(ids, [*map(first_token, parts[1:]), len(ids)])
 

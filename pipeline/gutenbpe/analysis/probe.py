@@ -64,14 +64,14 @@ class Transformer(nn.Module):
         self.register_buffer("attention_bias", bias)
 
     def forward(self, ids: Tensor) -> Tensor:
-        """The logits for the token after each of `ids`."""
+        """Return the logits for the token after each of `ids`."""
         state = functional.embedding(ids, self.tokens)
         for block in self.blocks:
             state = block(state, self.attention_bias)
         return functional.linear(self.norm(state), self.tokens, self.output_bias)
 
     def nats(self, windows: Tensor) -> Tensor:
-        """The summed cost of all but the first token of each window."""
+        """Sum the cost of all but the first token of each window."""
         logits, targets = self(windows[:, :-1].clamp(min=0)), windows[:, 1:]
         return functional.cross_entropy(logits.flatten(0, 1), targets.flatten(), reduction="sum")
 
@@ -111,18 +111,18 @@ def fit(
 
 
 def bits(model: Transformer, ids: NDArray[Any]) -> float:
-    """The cost of coding the whole of `ids`, each window of CONTEXT tokens on its own."""
+    """Measure the cost of the whole of `ids`, with each window of CONTEXT tokens on its own."""
     with torch.inference_mode():
         batches = torch.split(_windows(ids).to(model.tokens.device), BATCH)
         return math.fsum(float(model.nats(batch)) for batch in batches) / math.log(2)
 
 
 def _windows(ids: NDArray[Any]) -> Tensor:
-    """Rows of CONTEXT tokens, each behind the one token that comes before it."""
+    """Cut the ids into rows of CONTEXT tokens, each led by the token that comes before it."""
     padded = np.pad(ids.astype(np.int64), (1, -len(ids) % CONTEXT), constant_values=_PADDING)
     return torch.from_numpy(padded).unfold(0, CONTEXT + 1, CONTEXT)
 
 
 def _shuffled_batches(ids: NDArray[Any], random: np.random.Generator) -> Iterator[Tensor]:
-    windows = _windows(np.roll(ids, random.integers(CONTEXT)))  # other cuts in every pass
+    windows = _windows(np.roll(ids, random.integers(CONTEXT)))  # Each pass is cut elsewhere.
     yield from torch.split(windows[torch.from_numpy(random.permutation(len(windows)))], BATCH)

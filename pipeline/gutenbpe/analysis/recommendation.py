@@ -1,13 +1,13 @@
-"""The vocabulary size to build, and the measures that are drawn against the size."""
+"""Recommends one vocabulary size, and says what each other size would cost.
+
+The choice goes by train and val. Test has no say in it.
+"""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from gutenbpe.analysis.scores import FREQUENT_COUNT, Scores
 from gutenbpe.analysis.statistics import paired_interval
-
-# The one vocabulary size to build, and what each other would cost. Test has no say.
 
 ENOUGH = 0.95
 _SUPPORT = f"{ENOUGH:.0%} of the merged tokens occur {FREQUENT_COUNT} times or more in train"
@@ -21,11 +21,14 @@ Shape = Mapping[str, int]
 def recommend(
     sizes: Iterable[Scores], baselines: Mapping[str, Scores], shape: Shape
 ) -> dict[str, Any] | None:
-    """Sizes go by the ids that they reached. Of equals, the smallest wins."""
+    """Choose among the sizes by RULE, and compare every tokenizer with the chosen one.
+
+    A size goes by the number of ids that training reached. Of equals, the smallest wins.
+    """
     by_size = dict(sorted({scores["vocab_size"]: scores for scores in sizes}.items()))
     if not by_size:
         return None
-    if supported := list(filter(is_supported, by_size.values())):
+    if supported := list(filter(_is_supported, by_size.values())):
         chosen = min(supported, key=lambda scores: costs(scores, shape)["flops_per_byte"])
     else:
         chosen = max(by_size.values(), key=lambda scores: scores["frequent_token_share"])
@@ -42,12 +45,15 @@ def recommend(
     }
 
 
-def is_supported(scores: Scores) -> bool:
+def _is_supported(scores: Scores) -> bool:
     return bool(scores["frequent_token_share"] >= ENOUGH)
 
 
 def costs(scores: Scores, shape: Shape) -> dict[str, int]:
-    """A forward pass takes two operations for each weight of the layers and of the output."""
+    """Work out what a tokenizer costs a transformer of this shape.
+
+    A forward pass takes two operations for each weight of the layers and of the output.
+    """
     embedding = scores["vocab_size"] * shape["width"]
     flops_per_token = 2 * (12 * shape["layers"] * shape["width"] ** 2 + embedding)
     return {
@@ -57,7 +63,7 @@ def costs(scores: Scores, shape: Shape) -> dict[str, int]:
 
 
 def compare(scores: Scores, chosen: Scores, shape: Shape) -> dict[str, Any]:
-    """What a tokenizer costs, and how it stands against the recommended one."""
+    """Say what a tokenizer costs, and how it stands against the recommended one."""
     own = costs(scores, shape)
     compute = own["flops_per_byte"] / costs(chosen, shape)["flops_per_byte"]
     difference = scores["trigram_bpb"]["val"] - chosen["trigram_bpb"]["val"]
@@ -66,7 +72,7 @@ def compare(scores: Scores, chosen: Scores, shape: Shape) -> dict[str, Any]:
     return {
         **own,
         "relative_compute": _rounded(compute),
-        "is_supported": is_supported(scores),
+        "is_supported": _is_supported(scores),
         "trigram_bpb": {
             "val": scores["trigram_bpb"]["val"],
             "difference": _rounded(difference),
@@ -84,94 +90,4 @@ def _verdict(interval: list[float] | None) -> str:
 
 
 def _rounded(value: float) -> float:
-    return round(value, 4) + 0.0  # never -0.0
-
-
-# The measures that are drawn against the vocabulary's size, and the size that each favours.
-#
-# The size to build comes from recommendation.py. What single measures favour is only stored, as
-# `best` and `note` in sweep.json, for the programs and the records that have those keys.
-
-NOTE = (
-    "The best size depends on the model that will read the tokens: the measures can disagree, and "
-    "a larger model or more text may favour another size. Sizes are chosen on val, never on test."
-)
-
-
-@dataclass(frozen=True)
-class Measure:
-    key: str
-    title: str
-    meaning: str
-    lower_is_better: bool = False
-    enough: float | None = None
-    """Where set, it favours the largest size that still reaches this value."""
-    split: str = "val"
-    unit: int = 1
-
-    def value(self, metrics: Mapping[str, Any]) -> float:
-        found = metrics[self.key]
-        return float(found[self.split] if isinstance(found, Mapping) else found) / self.unit
-
-    def best(self, by_size: Mapping[int, Mapping[str, Any]]) -> int:
-        """The favoured size. Of equals, the smallest."""
-        values = {size: self.value(by_size[size]) for size in sorted(by_size)}
-        if self.enough is not None and max(values.values()) >= self.enough:
-            passing = [size for size in values if values[size] >= self.enough]
-            return max(passing, key=lambda size: by_size[size]["vocab_size"])
-        return (min if self.lower_is_better else max)(values, key=values.__getitem__)
-
-
-COMPUTE = Measure(
-    "flops_per_byte",
-    "MFLOPs per byte",
-    "The model’s forward pass. Fewer tokens save compute, and a wider output layer costs it.",
-    unit=10**6,
-)
-MEASURES = (
-    Measure(
-        "frequent_token_share",
-        "Tokens seen 100 times",
-        "The share of merged tokens with enough examples to learn. The data supports a size "
-        f"at {ENOUGH} or more.",
-        enough=ENOUGH,
-        split="train",
-    ),
-    Measure(
-        "trigram_bpb",
-        "Trigram bits per byte",
-        "The cost of unseen text to a model that looks two tokens back. Lower is better.",
-        lower_is_better=True,
-    ),
-    Measure(
-        "bigram_bpb",
-        "Bigram bits per byte",
-        "The same for a model that looks one token back. Lower is better.",
-        lower_is_better=True,
-    ),
-    Measure(
-        "bytes_per_token",
-        "Bytes per token",
-        "Compression. No merge lowers it, so it always says “bigger”.",
-    ),
-    Measure(
-        "tokens_per_word",
-        "Tokens per word",
-        "How long the sequences are. It too always says “bigger”.",
-        lower_is_better=True,
-    ),
-    Measure(
-        "renyi_efficiency",
-        "Rényi efficiency",
-        "How evenly the text uses the whole vocabulary (α = 2.5). Higher is better.",
-    ),
-    Measure(
-        "used_id_share",
-        "Share of ids used",
-        "The ids that occur at all; the others are idle embeddings. Higher is better.",
-    ),
-)
-
-
-def best_sizes(by_size: Mapping[int, Mapping[str, Any]]) -> dict[str, int]:
-    return {measure.key: measure.best(by_size) for measure in MEASURES if by_size}
+    return round(value, 4) + 0.0  # Adding zero turns -0.0 into 0.0.

@@ -1,4 +1,8 @@
-"""Arithmetic and a bootstrap that give the same figures on every machine."""
+"""Arithmetic and a bootstrap that give the same figures on every machine.
+
+`numpy.log2` and `math.log2` may differ in the last bit between processors and C libraries, and that
+could flip a rounded figure in a hashed report. `decimal` works in software, so it is used instead.
+"""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -6,26 +10,6 @@ from decimal import Context, Decimal
 
 import numpy as np
 from numpy.typing import NDArray
-
-# Arithmetic that gives the same figures on every machine.
-#
-# `numpy.log2` and `math.log2` may differ in the last bit between processors and C libraries, and
-# that could flip a rounded figure in a hashed report. `decimal` works in software.
-
-_CONTEXT = Context(prec=30)
-_LN_2 = _CONTEXT.ln(Decimal(2))
-
-
-def log2(value: float) -> float:
-    return float(_CONTEXT.divide(_CONTEXT.ln(Decimal(value)), _LN_2))
-
-
-def ratio(amount: float, total: float) -> float:
-    """A quotient as the reports give it: to four decimals, and finite for a total of nothing."""
-    return round(amount / (total or 1), 4)
-
-
-# Whether two tokenizers' bits per byte differ by more than the choice of text would explain.
 
 RESAMPLES = 2000
 LEAST_BLOCKS = 10
@@ -35,10 +19,21 @@ Blocks = Mapping[str, Sequence[int]]
 
 _SEED = b"gutenbpe"
 _TAIL = RESAMPLES // 40
+_CONTEXT = Context(prec=30)
+_LN_2 = _CONTEXT.ln(Decimal(2))
+
+
+def log2(value: float) -> float:
+    return float(_CONTEXT.divide(_CONTEXT.ln(Decimal(value)), _LN_2))
+
+
+def ratio(amount: float, total: float) -> float:
+    """Divide as the reports do: to four decimals, and with a total of zero counting as one."""
+    return round(amount / (total or 1), 4)
 
 
 def paired_interval(ours: Blocks, theirs: Blocks) -> tuple[float, float] | None:
-    """The 95% interval of our bits per byte less theirs, or None for too short a text.
+    """Bootstrap the 95% interval of our bits per byte less theirs. A short text gives None.
 
     Each resample draws the same blocks for both. The draws come from a hash, which no release of
     a library can change, and the sums are of integers. So every machine gives the same result.

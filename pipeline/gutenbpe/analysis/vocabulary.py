@@ -6,27 +6,33 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from gutenbpe.analysis.scores import Counts
+from gutenbpe.analysis.tally import Counts
 from gutenbpe.bpe.codec import Codec
 from gutenbpe.bpe.model import Model
-
-# What the report and the page say about single tokens.
 
 SHOWN_BYTES = 200
 RARE_COUNT = 10
 """A token that train holds fewer times than this hardly occurs."""
+PASSAGE_CHARS = 320
+OPENING_BYTES = 8 * PASSAGE_CHARS
+"""So many bytes of a text are enough for a passage in any script."""
+COMPARED_GROUPS = 20
+"""Every size and baseline cuts the passages of so many groups. The built size cuts them all."""
+
+Cut = list[tuple[str, list[int]]]
+XX
 
 _LISTED = 20
 
 
 def token_text(token: bytes) -> str:
-    r"""A token for people to read: part of a character as `\xe2`, and a huge token cut short."""
+"""A passage as runs of whole characters, with their ids. A token may end inside a character."""
     text = token[:SHOWN_BYTES].decode(errors="backslashreplace")
     return text + "…" if len(token) > SHOWN_BYTES else text
 
 
 def first_merges(model: Model, merge_counts: Sequence[int]) -> list[dict[str, Any]]:
-    """The first ten that were learned here. Those of a base come before them, with no count."""
+    """Describe the first ten merges that were learned here, which follow those of any base."""
     inherited = len(model.merges) - len(merge_counts)
     learned = islice(zip(model.merges, model.merge_ids, strict=True), inherited, inherited + 10)
     return [
@@ -47,7 +53,7 @@ def longest_tokens(model: Model) -> list[str]:
 
 
 def rare_tokens(model: Model, train_counts: Counts) -> dict[str, Any]:
-    """The tokens that a model cannot learn from train. The bytes and specials stay regardless."""
+    """Count and list the tokens that train holds too seldom to learn, bytes and specials aside."""
     tokens, counts = model.tokens, train_counts.tolist()
     optional = tokens.keys() - {*model.byte_ids, *model.special_tokens.values()}
     rare = [token_id for token_id in optional if counts[token_id] < RARE_COUNT]
@@ -64,7 +70,7 @@ def rare_tokens(model: Model, train_counts: Counts) -> dict[str, Any]:
 
 
 def token_table(model: Model, merge_counts: Sequence[int], counts: Counts) -> dict[str, Any]:
-    """The columns that the page's script searches and sorts: by id, and then by merge."""
+    """Make the columns that the page's script searches: three by id, and three by merge."""
     tokens = [model.tokens.get(token_id, b"") for token_id in range(model.ordinary_size)]
     return {
         "texts": [token_text(token) for token in tokens],
@@ -76,20 +82,8 @@ def token_table(model: Model, merge_counts: Sequence[int], counts: Counts) -> di
     }
 
 
-# A passage from each group, and the tokens that a tokenizer cuts it into.
-
-PASSAGE_CHARS = 320
-OPENING_BYTES = 8 * PASSAGE_CHARS
-"""Enough for a passage in any script."""
-COMPARED_GROUPS = 20
-"""The largest groups' passages are cut by every size and baseline, and the rest by one."""
-
-Cut = list[tuple[str, list[int]]]
-"""Runs of whole characters, each with its ids: several where a token ends inside a character."""
-
-
 def choose_passage(opening: bytes) -> str:
-    """The first words of a text, given its first bytes."""
+    """Take the first words of a text, given its first bytes."""
     text = opening.decode(errors="ignore").lstrip()
     if len(text) <= PASSAGE_CHARS:
         return text
@@ -100,6 +94,7 @@ def choose_passage(opening: bytes) -> str:
 def cut_passages(
     codec: Codec, passages: Mapping[str, Mapping[str, str]], most: int | None = COMPARED_GROUPS
 ) -> dict[str, Cut]:
+    """Cut the first `most` groups' passages into tokens."""
     return {group: _cut(codec, each["text"]) for group, each in islice(passages.items(), most)}
 
 

@@ -94,7 +94,7 @@ class Sampler:
 
 # Takes out of a sample whatever a split also holds, by the search that gives `overlap`.
 
-_UNSEEN_EDGE = checks.EVERY_EIGHTH - 1
+_UNSEEN_EDGE = checks.STRIDE - 1
 """The letters at either end of a shared passage that the search may miss."""
 
 

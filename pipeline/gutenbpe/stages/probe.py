@@ -1,6 +1,5 @@
 """The probe stage: a small transformer's held-out bits per byte, at one vocabulary size."""
 
-import sys
 from typing import Any
 
 import pandas as pd
@@ -9,11 +8,12 @@ import torch
 from gutenbpe.analysis import probe
 from gutenbpe.analysis.ngram import encode_documents, stored_bytes
 from gutenbpe.bpe.codec import Codec
+from gutenbpe.common.errors import inform
 from gutenbpe.common.files import write_json
 from gutenbpe.common.parallel import thread_count
 from gutenbpe.common.terminal import progress
 from gutenbpe.stages import scoring
-from gutenbpe.stages.train import train_split
+from gutenbpe.stages.train import base_of, models_at, stored_options
 from gutenbpe.workspace.params import Params
 from gutenbpe.workspace.paths import Workspace
 
@@ -23,7 +23,8 @@ SCORED_BYTES = 100_000
 def run(ws: Workspace, params: Params, item: str) -> None:
     torch.set_num_threads(min(torch.get_num_threads(), thread_count(None)))
     size, seeds = int(item), params.probe.seeds
-    model = train_split(ws, params, size).model
+    options = stored_options(ws, size)
+    model = models_at(ws, options, [size], base_of(ws, options))[size]
     codec = Codec(model)
     texts = _training_passes(ws, params.probe.train_bytes)
     passes = [encode_documents(codec, text) for text in texts]
@@ -36,8 +37,7 @@ def run(ws: Workspace, params: Params, item: str) -> None:
         for seed in range(seeds):
             network = probe.fit(passes, model.vocab_size, seed, advance)
             runs.loc[seed] = [probe.bits(network, held_out[s]) / scored[s] for s in held_out]
-    print(f"bits per byte at {size} ids, on {probe.choose_device()}:", file=sys.stderr)
-    print(runs.round(4), file=sys.stderr)
+    inform(f"bits per byte at {size} ids, on {probe.choose_device()}:\n{runs.round(4)}")
     result: dict[str, Any] = {
         "version": scoring.VERSION,
         "vocab_size": model.vocab_size,
@@ -51,9 +51,9 @@ def run(ws: Workspace, params: Params, item: str) -> None:
 
 
 def _training_passes(ws: Workspace, total: int) -> list[list[bytes]]:
-    """About `total` bytes of text: train as often as it fits whole, then a sample of it."""
+    """Read about `total` bytes of text: train as often as it fits whole, then a sample of it."""
     size = ws.split_text("train").stat().st_size
     repeats, rest = divmod(total, size)
     whole = scoring.sample(ws, "train", size) if repeats else []
-    part = scoring.sample(ws, "train", rest) if rest else []  # empty if no character fits
+    part = scoring.sample(ws, "train", rest) if rest else []  # It is empty if no character fits.
     return [whole] * repeats + ([part] if part else [])

@@ -1,22 +1,25 @@
-"""The report stage: the figures of the workspace's own tokenizer."""
+"""The report stage: the figures of the workspace's own tokenizer.
+
+Git holds the report, so it quotes none of the user's text and names no file inside a folder.
+"""
 
 import hashlib
-import operator
 from collections import Counter
-from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from gutenbpe.analysis import vocabulary
-from gutenbpe.analysis.checks import HIGH_OVERLAP, overlap_shares
+from gutenbpe.analysis.checks import HIGH_OVERLAP, make_up_warning, overlap_shares
 from gutenbpe.analysis.ngram import texts_of
 from gutenbpe.analysis.scores import Texts, measure, metrics_of
 from gutenbpe.bpe import formats
 from gutenbpe.bpe.codec import Codec
 from gutenbpe.common.errors import warn
 from gutenbpe.common.files import read_blocks, sha256_file, write_json
-from gutenbpe.common.parallel import ordered_map
+from gutenbpe.common.parallel import thread_count
 from gutenbpe.corpus.splits import SEPARATOR, Entry
 from gutenbpe.stages import scoring
+from gutenbpe.stages.train import stored_options
 from gutenbpe.workspace.params import Params
 from gutenbpe.workspace.paths import SPLITS, Workspace
 
@@ -24,7 +27,7 @@ MAX_STORIES = 1000
 OTHER_SOURCES = "(others)"
 
 _SHOWN_OTHERWISE = ("version", "unique_chunks", "merge_counts")
-"""Of the keys of training.json."""
+"""The keys of training.json that the report does not copy as they are."""
 
 
 def run(ws: Workspace, params: Params) -> None:
@@ -34,25 +37,29 @@ def run(ws: Workspace, params: Params) -> None:
 
 
 def build_report(ws: Workspace, params: Params) -> dict[str, Any]:
-    """What report.json would hold. Nothing is written."""
+    """Return what report.json would hold, and write nothing."""
     metrics, details = _build(ws, params)
     return metrics | details
 
 
 def _build(ws: Workspace, params: Params) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the metrics, and the details that only report.json holds."""
     model = formats.load(ws.tokenizer)
     training = scoring.read_output(ws.training)
+    options = stored_options(ws, model.vocab_size)
     stories = StorySizes()
-    texts = scoring.read_texts(ws, params, stories.add)
-    samples = texts.encoded(Codec(model))
-
-    def score() -> tuple[dict[str, Any], dict[str, Any]]:
+    # Hashing and the n-gram models each keep one thread busy, without the GIL. So they run beside
+    # the work that this thread spreads over the cores.
+    with ThreadPoolExecutor(min(thread_count(None), 2)) as background:
+        corpus = background.submit(corpus_sha256, ws, params)
+        texts = scoring.read_texts(ws, params, stories.add)
         tallies = {split: scoring.tally_token_file(ws, split, model) for split in SPLITS}
-        rare_tokens = vocabulary.rare_tokens(model, tallies["train"].counts)
-        return measure(samples, tallies, texts), rare_tokens
-
-    jobs: list[Callable[[], Any]] = [score, lambda: corpus_sha256(ws, params)]
-    (scores, rare_tokens), corpus = ordered_map(operator.call, jobs)
+        measured = background.submit(measure, texts.encoded(Codec(model)), tallies, texts)
+        make_up = scoring.make_up(params, options.mix, texts)
+        if warning := make_up_warning(make_up):
+            warn(warning)
+        overlap = _overlap(ws, texts)
+    scores = measured.result()
     groups = {
         group: {"bytes": sizes, **scores["groups"][group]}
         for group, sizes in texts.group_bytes.items()
@@ -64,25 +71,25 @@ def _build(ws: Workspace, params: Params) -> tuple[dict[str, Any], dict[str, Any
         "training": {key: training[key] for key in training if key not in _SHOWN_OTHERWISE},
         "first_merges": vocabulary.first_merges(model, training["merge_counts"]),
         "longest_tokens": vocabulary.longest_tokens(model),
-        "rare_tokens": rare_tokens,
+        "rare_tokens": vocabulary.rare_tokens(model, tallies["train"].counts),
         "split_bytes": {split: ws.split_text(split).stat().st_size for split in SPLITS},
         "story_bytes": stories.sizes(),
         "groups": groups,
-        "make_up": scoring.check_make_up(params, texts),
-        "overlap": _overlap(ws, texts),
+        "make_up": make_up,
+        "overlap": overlap,
         "ngram": scoring.describe_samples(params, texts),
         "val_blocks": scores["val_blocks"],
-        "corpus_sha256": corpus,
+        "corpus_sha256": corpus.result(),
         "train_sha256": model.train_sha256,
         "artifact_sha256": sha256_file(ws.tokenizer),
     }
-    if params.files or params.train.base:
+    if params.files or options.base:
         _remove_token_texts(details)
     return {"version": scoring.REPORT_VERSION, **metrics_of(scores)}, details
 
 
 def _remove_token_texts(details: dict[str, Any]) -> None:
-    """Git holds the report, and a token of private text may be a password or a whole sentence.
+    """Take the tokens out, since one of private text may be a password or a whole sentence.
 
     A merge's ids go too, since the first 256 ids are the bytes themselves.
     """
@@ -94,10 +101,10 @@ def _remove_token_texts(details: dict[str, Any]) -> None:
 
 
 class StorySizes:
-    """The bytes of each section of a book, and of each group of the user's text.
+    """Adds up the bytes of each section of a book, and of each group of the user's text.
 
-    Git holds the report, so it names no file in a folder. It also stays small: past MAX_STORIES,
-    sections are summed by book, and the sources past that many are summed as one.
+    The result stays small. Past MAX_STORIES sections, they are summed by book, and the sources past
+    that many are summed as one.
     """
 
     def __init__(self) -> None:
@@ -136,7 +143,7 @@ def _overlap(ws: Workspace, texts: Texts) -> dict[str, float]:
 
 
 def corpus_sha256(ws: Workspace, params: Params) -> str:
-    """Of the books' bodies, then the manifests of the user's files. For one book, its own hash."""
+    """Hash the books' bodies, followed by the manifests of the user's files."""
     digest = hashlib.sha256()
     for path in [*map(ws.clean, ws.clean_ebooks()), *map(ws.manifest, range(len(params.files)))]:
         for block in read_blocks(path):

@@ -1,4 +1,4 @@
-"""What the report, sweep, baseline, probe and page stages read from a workspace."""
+"""Reads the samples and the counts of a workspace's splits, for the stages that score them."""
 
 from array import array
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from gutenbpe.analysis import scores
-from gutenbpe.analysis.checks import compare_make_up, make_up_warning
+from gutenbpe.analysis import tally
+from gutenbpe.analysis.checks import compare_make_up
 from gutenbpe.analysis.ngram import Documents, texts_of
-from gutenbpe.analysis.scores import HELD_OUT, Counts, Tally, Texts
+from gutenbpe.analysis.scores import HELD_OUT, Texts, count_words
+from gutenbpe.analysis.tally import Counts, Tally
 from gutenbpe.analysis.vocabulary import OPENING_BYTES, choose_passage
 from gutenbpe.bpe.codec import Codec
 from gutenbpe.bpe.model import Model
-from gutenbpe.common.errors import GutenbpeError, check_version, warn
+from gutenbpe.common.errors import GutenbpeError, check_version
 from gutenbpe.common.files import read_json, sha256_file, stable_read
 from gutenbpe.corpus.splits import (
     Entry,
@@ -30,37 +31,33 @@ from gutenbpe.workspace.params import Params
 from gutenbpe.workspace.paths import SPLITS, Workspace
 
 VERSION = 1
-"""Of every file that these stages write, but for the reports below."""
+"""The version of the files that these stages write under data/, and of a probe's result."""
 REPORT_VERSION = 2
-"""Of report.json, its part metrics.json, and sweep.json. In version 1 they quoted the text."""
+"""The version of report.json, metrics.json and sweep.json."""
 
 Visit = Callable[[Entry], None]
 
 
-def documents(ws: Workspace, split: str) -> Iterator[bytes | Iterator[bytes]]:
-    return read_documents(ws.split_text(split), ws.split_index(split))
-
-
 def sample(ws: Workspace, split: str, limit: int) -> list[bytes]:
-    """At most `limit` bytes of a split."""
+    """Read at most `limit` bytes, evenly spread over a split."""
     with _opened(ws, split) as text:
         return texts_of(text.sample(limit))
 
 
 def held_out(ws: Workspace) -> list[str]:
-    """The splits to score on. Test may be empty, and then has no figures."""
+    """List the splits to score on. Test may be empty, and then has no figures."""
     return [split for split in HELD_OUT if ws.split_text(split).stat().st_size]
 
 
 def read_texts(ws: Workspace, params: Params, visit: Visit | None = None) -> Texts:
-    """`visit` sees every entry of the indexes, to spare a second reading."""
+    """Read the samples. `visit` is given every entry of the indexes, to spare a second reading."""
     with ExitStack() as stack:
         splits = {split: stack.enter_context(_opened(ws, split, visit)) for split in SPLITS}
         group_bytes = _group_bytes(splits)
         return Texts(
             fitted=texts_of(splits["train"].sample(params.ngram.sample_bytes)),
             held_out={split: splits[split].held_out() for split in held_out(ws)},
-            words={s: sum(map(scores.count_words, documents(ws, s))) for s in held_out(ws)},
+            words={s: _count_words(ws, s) for s in held_out(ws)},
             group_bytes=group_bytes,
             passages=_passages(splits),
             val_sha256=sha256_file(ws.split_text("val")),
@@ -68,7 +65,7 @@ def read_texts(ws: Workspace, params: Params, visit: Visit | None = None) -> Tex
 
 
 def read_passages(ws: Workspace) -> dict[str, dict[str, str]]:
-    """A passage of each group. It may be private, so it goes only into files that DVC holds."""
+    """Read a passage of each group. These may be private, so they must stay out of git."""
     with ExitStack() as stack:
         return _passages({split: stack.enter_context(_opened(ws, split)) for split in SPLITS})
 
@@ -86,7 +83,12 @@ def _opened(ws: Workspace, split: str, visit: Visit | None = None) -> Iterator[D
         yield Documents(file, np.asarray(starts), np.asarray(sizes), runs)
 
 
+def _count_words(ws: Workspace, split: str) -> int:
+    return sum(map(count_words, read_documents(ws.split_text(split), ws.split_index(split))))
+
+
 def _group_bytes(splits: Mapping[str, Documents]) -> dict[str, dict[str, int]]:
+    """Return each group's size in each split, with the largest group first."""
     sizes: dict[str, dict[str, int]] = {}
     for split, text in splits.items():
         for group, size in bytes_by_group(text.runs).items():
@@ -104,29 +106,26 @@ def _passages(splits: Mapping[str, Documents]) -> dict[str, dict[str, str]]:
 
 
 def describe_samples(params: Params, texts: Texts) -> dict[str, Any]:
-    """The size asked for, and how much of each split's documents the n-gram models met."""
+    """Give the sample size that was asked for, and the bytes of each split that were used."""
     sizes = dict.fromkeys(SPLITS, 0) | {"train": sum(map(len, texts.fitted))}
     for split, scored in texts.held_out.items():
         sizes[split] = sum(len(piece.text) for piece in scored.sample)
     return {"sample_bytes": params.ngram.sample_bytes, "bytes": sizes}
 
 
-def check_make_up(params: Params, texts: Texts) -> dict[str, Any]:
-    """How val's groups compare with those of training. Warns if they are far apart."""
+def make_up(params: Params, mix: Mapping[str, float], texts: Texts) -> dict[str, Any]:
+    """Compare the groups' shares of val with their shares of training."""
     in_val = (entry for entry in params.files if entry.split == "val")
     set_aside = {entry.group or Path(entry.path).as_posix() for entry in in_val}
-    make_up = compare_make_up(texts.group_bytes, params.train.mix, set_aside)
-    if warning := make_up_warning(make_up):
-        warn(warning)
-    return make_up
+    return compare_make_up(texts.group_bytes, mix, set_aside)
 
 
 def count_token_file(ws: Workspace, split: str, vocab_size: int) -> Counts:
     try:
-        return scores.count_ids(token_blocks(ws.tokens(split)), vocab_size)
-    except IndexError as stranger:
+        return tally.count_ids(token_blocks(ws.tokens(split)), vocab_size)
+    except IndexError as error:
         raise GutenbpeError(
-            f"{ws.tokens(split)} holds the id {stranger}, which {ws.tokenizer} lacks; "
+            f"{ws.tokens(split)} holds the id {error}, which {ws.tokenizer} lacks; "
             "`dvc repro` encodes the splits again"
         ) from None
 
@@ -139,19 +138,23 @@ def tally_token_file(ws: Workspace, split: str, model: Model) -> Tally:
             f"{ws.offsets(split)} is not of the documents in {ws.split_text(split)}; "
             "`dvc repro` encodes the splits again"
         )
-    return scores.tally_of_token_file(model, counts, offsets, runs)
+    return tally.tally_of_token_file(model, counts, offsets, runs)
 
 
 def encode_and_tally(
-    ws: Workspace, codec: Codec, prefixes: Sequence[Model] = ()
+    ws: Workspace, codec: Codec, prefixes: Sequence[Model] = (), train_counts: Counts | None = None
 ) -> list[dict[str, Tally]]:
-    """Each split's tally under a tokenizer that has no token files, and under its prefixes."""
+    """Tally each split under a tokenizer that has no token files, and then under its prefixes.
+
+    `train_counts`, where they are known, spare encoding most of train.
+    """
     by_split = [
-        scores.tally_by_encoding(
+        tally.tally_by_encoding(
             codec,
             document_spans(ws.split_text(split), ws.split_index(split)),
             read_groups(ws.split_index(split)),
             prefixes,
+            train_counts if split == "train" else None,
         )
         for split in SPLITS
     ]
@@ -159,7 +162,7 @@ def encode_and_tally(
 
 
 def read_output(path: Path) -> dict[str, Any]:
-    """The JSON object that an earlier stage wrote."""
+    """Read the JSON object that another stage wrote, and refuse a newer version of it."""
     value = read_json(path)
     if not isinstance(value, dict):
         raise GutenbpeError(f"{path} is damaged; `dvc repro` writes it again")

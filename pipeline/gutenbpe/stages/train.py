@@ -1,7 +1,12 @@
-"""The train stage: the train split becomes data/bpe.json."""
+"""The train stage: the train split becomes data/bpe.json.
+
+The stage also stores its other options and the counts of the split's chunks. Both are the same for
+every `vocab_size`, so the sweep and the probe, which train other sizes from them, do not run again
+when that changes.
+"""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 from itertools import chain, repeat
 from pathlib import Path
@@ -17,22 +22,92 @@ from gutenbpe.bpe.splitter import Text
 from gutenbpe.bpe.train.base import Base, load_base
 from gutenbpe.bpe.train.counting import Grouped, listed
 from gutenbpe.bpe.train.options import TrainOptions
-from gutenbpe.bpe.train.training import Training, train
-from gutenbpe.common.errors import GutenbpeError, warn
-from gutenbpe.common.files import write_bytes, write_json
+from gutenbpe.bpe.train.training import can_reuse_counts, train, train_from_counts
+from gutenbpe.common.errors import GutenbpeError, check_version, warn
+from gutenbpe.common.files import read_json, sha256_bytes, write_bytes, write_json
 from gutenbpe.corpus.splits import document_spans, read_groups
 from gutenbpe.workspace.listing import names_under
 from gutenbpe.workspace.params import Params
 from gutenbpe.workspace.paths import Workspace
 
-# Reads `train.base`, from just the files that DVC and the provenance hash.
+VERSION = 1
+"""The version of training.json and of train-options.json."""
 
 _NO_IDS = ("roles.", "chat_template")
-"""The settings that a config may add without changing the ids of any text."""
+"""The settings that a base's config may add without changing the ids of any text."""
+
+
+def run(ws: Workspace, params: Params) -> None:
+    base = base_of(ws, params.train)
+    documents = _documents(ws, params.train)
+    training = train(
+        documents, params.train, cut_at_specials=False, base=base, counts_path=ws.chunk_counts
+    )
+    facts: dict[str, Any] = {
+        "unique_chunks": training.unique_chunks,
+        "merge_counts": training.merge_counts,
+    }
+    if training.superwords:
+        facts["superwords"] = training.superwords
+    if base:
+        kept = len(training.model.merges) - len(training.merge_counts)
+        facts["base"] = {"vocab_size": base.model.vocab_size, "merges_kept": kept}
+    if training.mix:
+        facts["mix"] = training.mix
+    write_json(ws.training, {"version": VERSION, **facts})
+    write_bytes(ws.tokenizer, dumps(training.model))
+    options = asdict(params.train)
+    del options["vocab_size"]
+    # The base's hash makes the stages that depend on this file follow the base too.
+    base_sha256 = sha256_bytes(dumps(base.model)) if base else None
+    stored = {"version": VERSION, "options": options, "base_sha256": base_sha256}
+    write_json(ws.train_options, stored)
+
+
+def stored_options(ws: Workspace, vocab_size: int) -> TrainOptions:
+    """Read the options that the stage last ran with, and give them this size."""
+    stored = read_json(ws.train_options)
+    try:
+        check_version(stored["version"], VERSION, str(ws.train_options))
+        return TrainOptions(vocab_size, **stored["options"])
+    except (KeyError, TypeError):
+        raise GutenbpeError(f"{ws.train_options} is damaged; `dvc repro` writes it again") from None
+
+
+def models_at(
+    ws: Workspace, options: TrainOptions, sizes: Sequence[int], base: Base | None
+) -> dict[int, Model]:
+    """For each size, make what the stage would build. That is smaller if the merges run out."""
+    if can_reuse_counts(options, base):
+        return train_from_counts(ws.chunk_counts, options, sizes, base)
+    # Superwords start at another merge for each size, and are learned from the text itself.
+    models = {}
+    for size in sizes:
+        sized = replace(options, vocab_size=size)
+        models[size] = train(_documents(ws, sized), sized, cut_at_specials=False, base=base).model
+    return models
+
+
+def base_of(ws: Workspace, options: TrainOptions) -> Base | None:
+    """Read the base, if any. One without an eos token to separate documents is given one."""
+    if options.base is None:
+        return None
+    model = read_base(ws, options.base, options)
+    if model.eot_id is None and "eos" not in options.roles:
+        if EOT not in options.special_tokens:
+            raise GutenbpeError(
+                "train.base has no eos token to put between documents; give that role to a special "
+                f"token in train.roles, or add {EOT} to train.special_tokens"
+            )
+        options = replace(options, roles={**options.roles, "eos": EOT})
+    return Base(model, options)
 
 
 def read_base(ws: Workspace, name: str, options: TrainOptions) -> Model:
-    """A tokenizer.json is read with the configs beside it only if its folder is named."""
+    """Read `train.base` from just the files that DVC and the provenance hash.
+
+    So a tokenizer.json is read with the configs beside it only if `name` is their folder.
+    """
     if not (path := ws.root / name).exists():
         raise GutenbpeError(
             f"train.base names {name}, which does not exist; give the path of a tokenizer's file "
@@ -64,27 +139,24 @@ def read_base(ws: Workspace, name: str, options: TrainOptions) -> Model:
 
 
 def base_of_trained(ws: Workspace, name: str, trained: Model) -> Model:
-    """The base again, for its tokens. Should it state no pattern, any will do."""
+    """Read the base of a trained model, to compare their tokens."""
     return read_base(ws, name, TrainOptions(trained.vocab_size, trained.pattern))
 
 
-# The train split's documents, as training takes them.
-
-
-def train_documents(ws: Workspace, params: Params) -> Iterable[Text] | Grouped:
-    """With their groups, if `train.mix` needs them."""
+def _documents(ws: Workspace, options: TrainOptions) -> Iterable[Text] | Grouped:
+    """Return the train split's documents, with their groups if there is a mix."""
     documents = document_spans(ws.split_text("train"), ws.split_index("train"))
-    if not params.train.mix:
+    if not options.mix:
         return documents
     runs = read_groups(ws.split_index("train"))
     groups = {run.group for run in runs}
-    _refuse_held_out(ws, set(params.train.mix) - groups, groups)
+    _refuse_held_out(ws, set(options.mix) - groups, groups)
     names = chain.from_iterable(repeat(run.group, run.documents) for run in runs)
     return Grouped(zip(names, documents, strict=True), groups)
 
 
 def _refuse_held_out(ws: Workspace, absent: set[str], groups: set[str]) -> None:
-    """Training refuses any group that it lacks, but cannot tell that this is the cause."""
+    """Refuse a mix that names a group which is only in val or test, and give that as the cause."""
     for split in ("val", "test") if absent else ():
         index = ws.split_index(split)
         if index.exists() and (held_out := absent & {run.group for run in read_groups(index)}):
@@ -92,54 +164,3 @@ def _refuse_held_out(ws: Workspace, absent: set[str], groups: set[str]) -> None:
                 f"train.mix names {listed(held_out)}, whose text is in {split} and not in train; "
                 f"take it out of the mix. The groups in train are {listed(groups)}"
             )
-
-
-# The train stage: the train split becomes data/bpe.json.
-
-VERSION = 1
-
-
-def run(ws: Workspace, params: Params) -> None:
-    base = base_of(ws, params)
-    training = train_split(ws, params, params.train.vocab_size, base)
-    facts: dict[str, Any] = {
-        "unique_chunks": training.unique_chunks,
-        "merge_counts": training.merge_counts,
-    }
-    if training.superwords:
-        facts["superwords"] = training.superwords
-    if base:
-        kept = len(training.model.merges) - len(training.merge_counts)
-        facts["base"] = {"vocab_size": base.model.vocab_size, "merges_kept": kept}
-    if training.mix:
-        facts["mix"] = training.mix
-    write_json(ws.training, {"version": VERSION, **facts})
-    write_bytes(ws.tokenizer, dumps(training.model))
-    options = asdict(params.train)
-    del options["vocab_size"]
-    write_json(ws.train_options, {"version": VERSION, "options": options})
-
-
-def train_split(
-    ws: Workspace, params: Params, vocab_size: int, base: Base | None = None
-) -> Training:
-    """`base` spares reading `train.base` again."""
-    documents = train_documents(ws, params)
-    options = replace(params.train, vocab_size=vocab_size)
-    return train(documents, options, cut_at_specials=False, base=base or base_of(ws, params))
-
-
-def base_of(ws: Workspace, params: Params) -> Base | None:
-    """Documents need a separator, so a base without an eos token is given `<|endoftext|>`."""
-    options = params.train
-    if options.base is None:
-        return None
-    model = read_base(ws, options.base, options)
-    if model.eot_id is None and "eos" not in options.roles:
-        if EOT not in options.special_tokens:
-            raise GutenbpeError(
-                "train.base has no eos token to put between documents; give that role to a special "
-                f"token in train.roles, or add {EOT} to train.special_tokens"
-            )
-        options = replace(options, roles={**options.roles, "eos": EOT})
-    return Base(model, options)

@@ -1,4 +1,8 @@
-"""The geometry of the page's curves and bars, and the tokenizers that they compare."""
+"""Works out the page's charts: what they compare, and where each point and bar goes.
+
+The templates turn the results into SVG. There is a curve for each measure against the vocabulary's
+size, and a stacked bar for the groups of each split.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -6,23 +10,122 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from gutenbpe.analysis.recommendation import Measure, compare
+from gutenbpe.analysis.recommendation import ENOUGH, compare
 from gutenbpe.analysis.scores import Scores
 from gutenbpe.analysis.statistics import log2
 
-# The tokenizers that the page sets side by side: the sweep's, the one built, and the baselines.
+WIDTH, HEIGHT = 260, 160
+LEFT, RIGHT, TOP, BOTTOM = 36, 256, 18, 124
+_INSET = 20
+"""The room between the ends of the grid and the outermost points."""
+_LABEL_WIDTH = 36
+COLOURS = 7
+"""So many of the largest groups have a colour each, and all the others share one more."""
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A figure that is drawn against the vocabulary's size."""
+
+    key: str
+    title: str
+    meaning: str
+    split: str = "val"
+    unit: int = 1
+
+    def value(self, metrics: Mapping[str, Any]) -> float:
+        found = metrics[self.key]
+        return float(found[self.split] if isinstance(found, Mapping) else found) / self.unit
+
+
+COMPUTE = Measure(
+    "flops_per_byte",
+    "MFLOPs per byte",
+    "The model’s forward pass. Fewer tokens save compute, and a wider output layer costs it.",
+    unit=10**6,
+)
+MEASURES = (
+    Measure(
+        "frequent_token_share",
+        "Tokens seen 100 times",
+        "The share of merged tokens with enough examples to learn. The data supports a size "
+        f"at {ENOUGH} or more.",
+        split="train",
+    ),
+    Measure(
+        "trigram_bpb",
+        "Trigram bits per byte",
+        "The cost of unseen text to a model that looks two tokens back. Lower is better.",
+    ),
+    Measure(
+        "bigram_bpb",
+        "Bigram bits per byte",
+        "The same for a model that looks one token back. Lower is better.",
+    ),
+    Measure(
+        "bytes_per_token",
+        "Bytes per token",
+        "Compression. No merge lowers it, so it always says “bigger”.",
+    ),
+    Measure(
+        "tokens_per_word",
+        "Tokens per word",
+        "How long the sequences are. It too always says “bigger”.",
+    ),
+    Measure(
+        "renyi_efficiency",
+        "Rényi efficiency",
+        "How evenly the text uses the whole vocabulary (α = 2.5). Higher is better.",
+    ),
+    Measure(
+        "used_id_share",
+        "Share of ids used",
+        "The ids that occur at all; the others are idle embeddings. Higher is better.",
+    ),
+)
 
 
 @dataclass(frozen=True)
 class Compared:
+    """A tokenizer on the page: one of the sweep's, the one that was built, or a baseline."""
+
     scores: Scores
-    """With `cuts`, and if there is a recommendation, its costs and how it `stands` against that."""
+    """These include `cuts` and, given a recommendation, how the tokenizer `stands` against that."""
     baseline: str | None = None
-    """Its name, if it is one."""
+    """The name of a baseline."""
     is_built: bool = False
     is_recommended: bool = False
     is_neighbour: bool = False
     """Whether it is the sweep's next size below or above the recommended one."""
+
+
+class Point(NamedTuple):
+    x: float
+    y: float
+    value: float
+    tokenizer: Compared
+
+
+@dataclass(frozen=True)
+class Chart:
+    measure: Measure
+    points: list[Point]
+    x_ticks: list[tuple[float, str]]
+    y_ticks: list[tuple[float, str]]
+
+
+class Segment(NamedTuple):
+    """A part of a bar. Its start and its width are in per cent."""
+
+    colour: int
+    start: float
+    width: float
+
+
+class Bars(NamedTuple):
+    names: list[str]
+    """The name that goes with each colour."""
+    rows: dict[str, list[Segment]]
 
 
 def compared_tokenizers(
@@ -32,7 +135,7 @@ def compared_tokenizers(
     details: Mapping[str, Scores],
     baselines: Mapping[str, Scores],
 ) -> list[Compared]:
-    """Each size reached, in order, and then the baselines. The built size need not be swept."""
+    """List each size reached, in order, and then the baselines. The built size is always there."""
     swept = {}
     for key in filter(str.isdigit, sweep):
         size = sweep[key]["vocab_size"]
@@ -58,32 +161,8 @@ def compared_tokenizers(
     return sizes + [Compared(with_costs(scores), name) for name, scores in baselines.items()]
 
 
-# The geometry of the page's curves. The template turns it into SVG.
-
-WIDTH, HEIGHT = 260, 160
-LEFT, RIGHT, TOP, BOTTOM = 36, 256, 18, 124
-_INSET = 20
-"""Between the ends of the grid and the outermost points."""
-_LABEL_WIDTH = 36
-
-
-class Point(NamedTuple):
-    x: float
-    y: float
-    value: float
-    tokenizer: Compared
-
-
-@dataclass(frozen=True)
-class Chart:
-    measure: Measure
-    points: list[Point]
-    x_ticks: list[tuple[float, str]]
-    y_ticks: list[tuple[float, str]]
-
-
 def chart(measure: Measure, tokenizers: Sequence[Compared]) -> Chart:
-    """One measure against the size reached, on a logarithmic axis."""
+    """Plot one measure against the size reached, on a logarithmic axis."""
     everything = [each.scores for each in tokenizers]
     sizes = sorted({metrics["vocab_size"] for metrics in everything})
     values = [measure.value(metrics) for metrics in everything]
@@ -116,7 +195,7 @@ def _scale(value: float, low: float, high: float, start: float, end: float) -> f
 
 
 def _round_ticks(low: float, high: float) -> list[Decimal]:
-    """At most five round numbers that span `low` to `high`."""
+    """Choose at most five round numbers that span `low` to `high`."""
     least, most = Decimal(str(low)), Decimal(str(high))
     for exponent in range(-3, 20):
         for digit in (1, 2, 5):
@@ -127,26 +206,8 @@ def _round_ticks(low: float, high: float) -> list[Decimal]:
     return [least, most]
 
 
-# The corpus's make-up as stacked bars, one for each split. The template turns them into SVG.
-
-COLOURS = 7
-"""The largest groups have one each, and all the others share the next."""
-
-
-class Segment(NamedTuple):
-    colour: int
-    start: float
-    width: float
-    """With `start`, in per cent."""
-
-
-class Bars(NamedTuple):
-    names: list[str]
-    """Of each colour."""
-    rows: dict[str, list[Segment]]
-
-
 def make_up_bars(groups: Mapping[str, Any], make_up: Mapping[str, Any]) -> Bars:
+    """Make a bar of the groups' shares for each split, and for the mix if there is one."""
     names = list(groups)
     if len(names) > COLOURS + 1:
         names[COLOURS:] = [f"{len(names) - COLOURS:,} others"]

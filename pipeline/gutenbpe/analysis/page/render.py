@@ -1,24 +1,28 @@
-"""Fill the template. Jinja escapes all text, and the page's policy allows only its own script."""
+"""Renders reports/index.html, one file that opens offline.
+
+Jinja escapes all text, and the page's content security policy allows only its own script and style.
+"""
 
 import base64
 import hashlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 
-from gutenbpe.analysis import checks
-from gutenbpe.analysis import recommendation as choice
-from gutenbpe.analysis.checks import make_up_warning
+from gutenbpe.analysis.checks import HIGH_OVERLAP, make_up_warning
 from gutenbpe.analysis.page import charts
-from gutenbpe.analysis.page import charts as bars
 from gutenbpe.analysis.page.charts import Compared
 from gutenbpe.analysis.vocabulary import RARE_COUNT
 from gutenbpe.bpe import patterns
+from gutenbpe.common.wording import count_of
+
+if TYPE_CHECKING:  # The provenance package lies above this one, and the page only reads its type.
+    from gutenbpe.provenance.record import Provenance
 
 MAX_LISTED = 100
-"""Of books, or of a stage's files. The provenance file has them all."""
+"""The page lists at most so many books, or files of a stage. The provenance has them all."""
 
 _FOLDER = Path(__file__).parent
 # A browser drops or reflows these, so the passage shows their pictures (␀) instead.
@@ -33,7 +37,7 @@ def render_page(
     recommendation: Mapping[str, Any] | None,
     tokenizers: Sequence[Compared],
     pattern: str,
-    provenance: Mapping[str, Any],
+    provenance: "Provenance",
     token_table: Mapping[str, Any],
 ) -> bytes:
     environment = jinja2.Environment(
@@ -42,13 +46,13 @@ def render_page(
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        optimized=False,  # it would cost more than it saves in one rendering
+        optimized=False,  # Optimizing would cost more than it saves in one rendering.
     )
     environment.filters["commas"] = "{:,}".format
     environment.filters["short"] = _short
     environment.filters["visible"] = lambda text: text.translate(_CONTROL_PICTURES)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
-    measures = [choice.COMPUTE, *choice.MEASURES] if recommendation else choice.MEASURES
+    measures = [charts.COMPUTE, *charts.MEASURES] if recommendation else charts.MEASURES
     style, script = _read("style.css"), _read("script.js")
     page = environment.get_template("page.html").render(
         title=_title(provenance),
@@ -64,13 +68,13 @@ def render_page(
         measures=measures,
         charts=[charts.chart(measure, tokenizers) for measure in measures if recommendation],
         box=charts,
-        bars=bars.make_up_bars(report["groups"], report["make_up"]),
+        bars=charts.make_up_bars(report["groups"], report["make_up"]),
         totals={
             split: sum(group["bytes"][split] for group in report["groups"].values())
             for split in report["split_bytes"]
         },
         make_up_warning=make_up_warning(report["make_up"]),
-        high_overlap=checks.HIGH_OVERLAP,
+        high_overlap=HIGH_OVERLAP,
         rare_count=RARE_COUNT,
         token_table=token_table,
         max_listed=MAX_LISTED,
@@ -81,15 +85,15 @@ def render_page(
     return f"{page}\n".encode()
 
 
-def _title(provenance: Mapping[str, Any]) -> str:
-    books = provenance["books"]
-    entries = provenance["files"]
+def _title(provenance: "Provenance") -> str:
+    """Name the only source, or else count the sources."""
+    books, entries = provenance.books, provenance.files
     if len(books) == 1 and not entries:
-        return str(books[0]["title"] or f"Ebook {books[0]['gutenberg_ebook']}")
-    if len(entries) == 1 and not books and "files" not in entries[0]:
-        return str(entries[0]["path"])
-    counts = {"book": len(books), "file": sum(entry.get("files", 1) for entry in entries)}
-    return " and ".join(f"{n:,} {noun}{'s' * (n > 1)}" for noun, n in counts.items() if n)
+        return books[0].title or f"Ebook {books[0].gutenberg_ebook}"
+    if len(entries) == 1 and not books and entries[0].files is None:
+        return entries[0].path
+    counts = {"book": len(books), "file": sum(entry.files or 1 for entry in entries)}
+    return " and ".join(count_of(count, noun) for noun, count in counts.items() if count)
 
 
 def _pattern_name(pattern: str) -> str:
@@ -99,7 +103,7 @@ def _pattern_name(pattern: str) -> str:
 
 
 def _short(amount: float, unit: str = "") -> str:
-    """To three digits.
+    """Round an amount to three digits, and give it a metric prefix.
 
     >>> _short(999_999, "B"), _short(393_216), _short(12, "B")
     ('1\\xa0MB', '393\\xa0k', '12\\xa0B')

@@ -10,7 +10,7 @@ from support.shelf import empty_workspace
 
 @pytest.fixture(autouse=True)
 def only_loopback(monkeypatch):
-    """The default mirrors become a closed port, and retries don't dawdle."""
+    """Both GUTENBERG_MIRROR and the defaults become a closed port, and retries are quick."""
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
     monkeypatch.setattr(web, "FIRST_BACKOFF_SECONDS", 0.001)

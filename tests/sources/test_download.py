@@ -1,4 +1,5 @@
 import shutil
+import subprocess
 
 import pytest
 
@@ -8,7 +9,7 @@ from gutenbpe.stages import download
 from gutenbpe.workspace.params import load_params
 from support.server import Mirror
 from support.shelf import book_file, path_of, pin, sha256, shelf, write_files
-from support.workspaces import holmes_workspace, set_params
+from support.workspaces import environment, holmes_workspace, set_params
 
 DRIFTED = book_file(11, notice="New boilerplate.")
 CHANGED = book_file(11, ending="It snowed.")
@@ -46,7 +47,6 @@ def test_only_a_new_book_is_fetched_and_a_removed_one_goes(ws, server):
     server.files = shelf([11, 12, 13])
     pin(ws, 11, 12)
     run(ws)
-    shutil.rmtree(ws.raw_dir)
     run(ws)
     pin(ws, 11, 13)
     run(ws)
@@ -59,7 +59,47 @@ def test_a_damaged_store_is_repaired(ws, server):
     pin(ws, 11)
     stored = write_files(ws.store_dir, {sha256(book_file(11)): CHANGED}) / sha256(book_file(11))
     run(ws)
-    assert ws.raw(11).read_bytes() == stored.read_bytes() == book_file(11)
+    assert ws.raw(11).read_bytes() == book_file(11) and not stored.exists()
+
+
+def test_a_download_is_held_once_and_outlasts_a_checkout(ws, server, add):
+    server.files = shelf([11, 12])
+    add(11)
+    run(ws)
+    add(12)
+    ws.raw(12).unlink(missing_ok=True)  # `dvc checkout` removes what dvc.lock doesn't list.
+    run(ws)
+    assert server.paths == [path_of(11), path_of(12)]
+    add("--update", 11)
+    assert ws.raw(12).read_bytes() == book_file(12) and not list(ws.store_dir.iterdir())
+
+
+def test_an_edited_download_is_not_taken_for_a_drifted_one(ws, server):
+    server.files = shelf([11])
+    pin(ws, 11)
+    run(ws)
+    ws.raw(11).write_bytes(DRIFTED)
+    run(ws)
+    assert ws.raw(11).read_bytes() == book_file(11)
+
+
+def test_two_books_may_have_one_file(ws, server, add):
+    server.files = {path_of(11): book_file(11), path_of(12): book_file(11)}
+    add(11, 12)
+    run(ws)
+    assert ws.raw(11).read_bytes() == ws.raw(12).read_bytes() == book_file(11)
+
+
+@pytest.mark.slow
+def test_a_book_comes_back_from_dvcs_cache(ws, server):
+    server.files = shelf([11])
+    pin(ws, 11)
+    run(ws)
+    for command in (["init", "--no-scm"], ["add", "data/raw"]):
+        subprocess.run(["dvc", *command], check=True, capture_output=True, env=environment())
+    shutil.rmtree(ws.data_dir)
+    run(ws)
+    assert (ws.raw(11).read_bytes(), server.paths) == (book_file(11), [path_of(11)])
 
 
 def test_a_drifted_source_is_fetched_once_until_another_mirror_has_the_pin(ws, server, monkeypatch):
@@ -67,7 +107,6 @@ def test_a_drifted_source_is_fetched_once_until_another_mirror_has_the_pin(ws, s
     pin(ws, 11)
     run(ws)
     server.requests.clear()
-    shutil.rmtree(ws.raw_dir)
     run(ws)
     assert (ws.raw(11).read_bytes(), server.paths) == (DRIFTED, [])
     with Mirror(shelf([11])) as better:
@@ -117,7 +156,7 @@ def test_every_failed_book_is_reported_and_the_rest_are_kept(ws, server):
 def test_no_source_leaves_a_marker_and_advice(ws, tmp_path, monkeypatch, source):
     (tmp_path / "empty").mkdir()
     if source == "defaults":
-        monkeypatch.delenv("GUTENBERG_MIRROR")
+        monkeypatch.setattr(mirrors, "_addresses", lambda chosen: mirrors.DEFAULT_MIRRORS)
     elif source != "closed port":
         monkeypatch.setenv("GUTENBERG_MIRROR", str(tmp_path / source))
     pin(ws, 11, 12)

@@ -8,6 +8,8 @@ import pytest
 from gutenbpe import GutenbpeError
 from gutenbpe.common.files import sha256_bytes
 from gutenbpe.gutenberg.guessing import fit
+from gutenbpe.gutenberg.replay import decode
+from gutenbpe.stages.entries import complete_guess
 from gutenbpe.workspace.guesses import read_guesses
 from gutenbpe.workspace.paths import Workspace
 from support.etexts import TEXT, book
@@ -19,6 +21,11 @@ def shelve(ws, data):
     path = ws.local_mirror / path_of(42)
     path.parent.mkdir(parents=True)
     path.write_bytes(data)
+
+
+def body_with_pin(raw, pin):
+    guess = complete_guess(raw, None, pin)
+    return decode(raw, guess.encoding).take(guess.kept)
 
 
 def test_add_pins_the_encoding_that_it_is_given(ws, add):
@@ -40,8 +47,7 @@ def test_add_pins_the_encoding_that_it_is_given(ws, add):
 )
 def test_a_pin_with_no_entry_gets_the_lines_that_earlier_rules_kept(pinned):
     raw = book(f"\nProduced by Bo Park\n\n{pinned}").encode()
-    text, guess = fit(raw, None, sha256_bytes(pinned.encode()))
-    assert text.take(guess.kept) == pinned
+    assert body_with_pin(raw, sha256_bytes(pinned.encode())) == pinned
     text, guess = fit(raw, None, "0" * 64)
     assert "Ann Lee" not in text.take(guess.kept)
 
@@ -49,8 +55,7 @@ def test_a_pin_with_no_entry_gets_the_lines_that_earlier_rules_kept(pinned):
 def test_a_pin_with_no_entry_gets_its_earlier_encoding():
     raw = book(TEXT + "Café à 5@\n").encode("latin-1").replace(b"@", "£".encode())
     pinned = TEXT + "Café à 5Â£\n"
-    text, guess = fit(raw, None, sha256_bytes(pinned.encode()))
-    assert text.take(guess.kept) == pinned
+    assert body_with_pin(raw, sha256_bytes(pinned.encode())) == pinned
 
 
 def test_a_pin_that_no_lines_give_names_the_missing_entry(ws, add):
@@ -71,5 +76,5 @@ def test_a_released_workspace_keeps_its_bodies_without_any_record(mirror, tmp_pa
     ws = Workspace(tmp_path / "workspace")
     for entry in json.loads(ws.provenance.read_bytes())["books"]:
         ebook = entry["gutenberg_ebook"]
-        text, guess = fit(ws.raw(ebook).read_bytes(), None, entry["pinned_body_sha256"])
-        assert text.take(guess.kept).encode() == ws.clean(ebook).read_bytes()
+        body = body_with_pin(ws.raw(ebook).read_bytes(), entry["pinned_body_sha256"])
+        assert body.encode() == ws.clean(ebook).read_bytes()

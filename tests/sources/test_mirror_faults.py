@@ -8,6 +8,7 @@ import pytest
 
 from gutenbpe import GutenbpeError, __version__
 from gutenbpe.gutenberg import mirrors, web
+from gutenbpe.gutenberg.mirrors import DEFAULT_MIRRORS  # as they are before conftest replaces them
 from gutenbpe.stages import download
 from gutenbpe.workspace.params import load_params
 from support import server as faults
@@ -155,17 +156,18 @@ def test_which_addresses_are_the_main_site():
 
 
 def test_no_default_is_the_main_site():
-    assert len({urlsplit(url).hostname for url in mirrors.DEFAULT_MIRRORS}) == 2
-    assert not any(map(mirrors.is_main_site, mirrors.DEFAULT_MIRRORS))
+    assert len({urlsplit(url).hostname for url in DEFAULT_MIRRORS}) == 2
+    assert not any(map(mirrors.is_main_site, DEFAULT_MIRRORS))
+    assert mirrors._addresses("") is mirrors.DEFAULT_MIRRORS
 
 
 @pytest.fixture
 def second(server, monkeypatch):
-    """The default mirrors are `server`, then this."""
+    """The mirrors are `server` and then this one, laid out as the first two defaults are."""
     with Mirror() as mirror:
-        monkeypatch.delenv("GUTENBERG_MIRROR")
-        first, other, _ = mirrors.DEFAULT_MIRRORS.values()
-        monkeypatch.setattr(mirrors, "DEFAULT_MIRRORS", {server.url: first, mirror.url: other})
+        first, other, _ = DEFAULT_MIRRORS.values()
+        both = {server.url: first, mirror.url: other}
+        monkeypatch.setattr(mirrors, "_addresses", lambda chosen: both)
         yield mirror
 
 

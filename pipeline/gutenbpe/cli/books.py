@@ -1,5 +1,6 @@
 """`gutenbpe strip`, `sections` and `prepare`: the commands for a book's file."""
 
+import json
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,9 +11,8 @@ import click
 
 from gutenbpe.cli.outputs import FILE, check_outputs, json_out, prints_json
 from gutenbpe.common.errors import GutenbpeError, warn
-from gutenbpe.common.files import json_bytes, sha256_bytes, stable_read, write_bytes, write_json
+from gutenbpe.common.files import json_bytes, sha256_bytes, stable_read, write_bytes
 from gutenbpe.corpus.document import Position, SourceMap
-from gutenbpe.gutenberg.mirrors import Store
 from gutenbpe.gutenberg.replay import MAX_BOOK_BYTES
 from gutenbpe.gutenberg.sections.find import find_sections
 from gutenbpe.gutenberg.strip import recorded_name, strip_book, strip_if_marked, warn_of_guesses
@@ -21,8 +21,7 @@ from gutenbpe.workspace.guesses import read_guesses
 from gutenbpe.workspace.params import Book, Params, load_params
 from gutenbpe.workspace.paths import Workspace
 from gutenbpe.workspace.pins import all_books
-
-# `gutenbpe strip`: print a book's body.
+from gutenbpe.workspace.store import Store
 
 credits_option = click.option(
     "--credits",
@@ -82,9 +81,6 @@ def strip_command(file: str, credits: str, encoding: str | None) -> None:
     click.echo(book.body.encode(), nl=False)
 
 
-# `gutenbpe sections`: list a book's chapters or stories.
-
-
 @click.command("sections")
 @click.argument("file")
 @click.option(
@@ -127,13 +123,10 @@ def sections_command(file: str, heading: str, credits: str, encoding: str | None
     click.echo(json_bytes(listing), nl=False)
 
 
-# The download and strip stages for a file that was downloaded by hand.
-
-
 def prepare(
     ws: Workspace, params: Params, source: Path, out: Path | None = None, *, force: bool = False
 ) -> dict[str, Any]:
-    """Write the body and its record, and return the record with the paths of both."""
+    """Do the download and strip stages for one file, and return its record and output paths."""
     with stable_read(source) as file:
         raw = file.read(MAX_BOOK_BYTES + 1)  # enough for stripping to refuse
     books, guesses = all_books(ws, params), read_guesses(ws)
@@ -142,7 +135,7 @@ def prepare(
         cleaned = strip.clean(book, raw, params.strip.credits, guesses.get(book.ebook))
     except GutenbpeError as error:
         raise GutenbpeError(f"{source}: {error}") from None
-    checks = (strip.source_mismatch(book, cleaned.record["source_sha256"]), cleaned.body_mismatch)
+    checks = (strip.source_mismatch(book, cleaned.record.source_sha256), cleaned.body_mismatch)
     if mismatch := ", and ".join(filter(None, checks)):
         problem = f"{source} is not ebook {book.ebook} as pinned: {mismatch}"
         if not force:
@@ -153,11 +146,11 @@ def prepare(
         corpus, record = out, record_beside(out)
     else:
         corpus, record = ws.clean(book.ebook), ws.record(book.ebook)
+        Store(ws).put(book.ebook, raw, cleaned.record.source_sha256)  # for the download stage
         write_bytes(ws.raw(book.ebook), raw)
-        Store(ws.store_dir).put(raw)  # so that `dvc repro` needs no mirror for it either
     write_bytes(corpus, cleaned.body)
-    write_json(record, cleaned.record)
-    return {"corpus": str(corpus), "record": str(record), **cleaned.record}
+    write_bytes(record, cleaned.record.to_bytes())
+    return {"corpus": str(corpus), "record": str(record), **json.loads(cleaned.record.to_bytes())}
 
 
 def record_beside(body: Path) -> Path:
@@ -165,6 +158,7 @@ def record_beside(body: Path) -> Path:
 
 
 def _identify(books: Sequence[Book], raw: bytes) -> Book:
+    """Find the pinned book of which this is a download, by its hashes or else by its header."""
     if len(books) == 1:
         return books[0]
     source_sha256 = sha256_bytes(raw)
@@ -180,9 +174,6 @@ def _identify(books: Sequence[Book], raw: bytes) -> Book:
             "`gutenbpe add N` pins a book"
         )
     return matches[0]
-
-
-# `gutenbpe prepare`: strip a book that was downloaded by hand.
 
 
 @click.command()

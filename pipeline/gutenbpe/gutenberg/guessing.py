@@ -9,7 +9,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from gutenbpe.common.errors import GutenbpeError
-from gutenbpe.gutenberg.boilerplate import Header, parse_header
+from gutenbpe.common.files import sha256_bytes
+from gutenbpe.gutenberg.boilerplate import parse_header
 from gutenbpe.gutenberg.guess import (
     Decoded,
     Guess,
@@ -21,7 +22,6 @@ from gutenbpe.gutenberg.guess import (
     without,
 )
 from gutenbpe.gutenberg.replay import (
-    DAMAGED_UTF8,
     anchor_shifts,
     decode,
     find_body,
@@ -31,79 +31,9 @@ from gutenbpe.gutenberg.replay import (
     shifted,
     with_added,
 )
+from gutenbpe.gutenberg.rights import Rights, find_rights
 from gutenbpe.gutenberg.sections.find import find_sections
-from gutenbpe.gutenberg.strip import decode_book, strip_book
-
-# Finding the body that an earlier release pinned, when nothing says which lines it kept.
-#
-# Earlier rules knew fewer of Project Gutenberg's additions, so their body is today's with some of
-# those put back. The pin's hash tells which.
-
-_MAX_PLACES = 30  # at each end of the body
-_MAX_INNER = 4
-
-
-def find_earlier_body(raw: bytes, guess: Guess, pin: str) -> tuple[Decoded, Guess] | None:
-    """The text and today's guess, changed so as to give the body that has the hash `pin`."""
-    whole = guess.lines("keep")
-    for book in _readings(raw, guess.encoding):
-        for inner in _inner_cuts(guess):
-            if kept := _trimmed(book, without(whole, inner), guess.kept, pin):
-                credits = without(whole, kept)
-                return book, replace(guess, encoding=book.encoding, kept=kept, credits=credits)
-    return None
-
-
-def _readings(raw: bytes, encoding: str) -> Iterator[Decoded]:
-    """Release 0.1.0 read as Latin-1 whatever it did not know."""
-    yield decode(raw, encoding)
-    if not encoding.startswith("utf-") or encoding == DAMAGED_UTF8:
-        for other in {"windows-1252", DAMAGED_UTF8} - {encoding}:
-            with suppress(GutenbpeError):
-                yield decode(raw, other)
-
-
-def _inner_cuts(guess: Guess) -> list[Ranges]:
-    """What may have been dropped from within the body: none of today's cuts, one, or all."""
-    first, last = guess.kept[0][0], guess.kept[-1][1]
-    inner = tuple(cut for cut in guess.credits or () if first < cut[0] < last)
-    singles = [(cut,) for cut in inner[:_MAX_INNER] + inner[-1:]]
-    return list(dict.fromkeys([(), *singles, inner]))
-
-
-def _trimmed(book: Decoded, ranges: Ranges, kept: Ranges, pin: str) -> Ranges | None:
-    """These lines from some place above `kept` to some place below it, if that has the hash."""
-    top, bottom = kept[0][0], kept[-1][1]
-    numbers = line_numbers(ranges)
-
-    def is_filled(number: int) -> bool:
-        return 1 <= number <= book.line_count and bool(book.lines[number - 1].strip())
-
-    # A body began and ended at a line of text, or else at the marker.
-    starts = [n for n in numbers if n < top and is_filled(n)][:_MAX_PLACES]
-    ends = [n for n in numbers if n > bottom and is_filled(n)][-_MAX_PLACES:]
-    for start in dict.fromkeys([top, numbers[0], numbers[0] + 1, *starts]):
-        digest, reached = hashlib.sha256(), start - 1
-        for end in sorted({bottom, numbers[-1], *ends}):
-            digest.update(book.take(_lines_between(ranges, reached + 1, end)).encode())
-            reached = end
-            if digest.hexdigest() == pin:
-                return _lines_between(ranges, start, end)
-    return None
-
-
-def _lines_between(ranges: Ranges, first: int, last: int) -> Ranges:
-    return without(ranges, ((0, first - 1), (last + 1, ranges[-1][1] + 1)))
-
-
-def missing_entry(ebook: int) -> str:
-    """Why a book that has no entry may miss its pin, and what to do."""
-    return (
-        "it has no entry in guesses.yaml, and this release's rules, which may strip it otherwise "
-        "than those that pinned it, do not find the pinned body. Restore that build's "
-        f"reports/provenance.json and run `gutenbpe add {ebook}`, which takes the lines from there"
-    )
-
+from gutenbpe.gutenberg.strip import decode_book, strip_text
 
 # Putting back the blank lines that a pinned body had at its edges.
 #
@@ -269,11 +199,34 @@ def _insert(book: Decoded, edges: _Edges) -> tuple[Decoded, int]:
 # Making a book's guess, and fitting a stored one to a download that may have drifted.
 
 
+class Findings(NamedTuple):
+    """All that `add` must know of a download, so that only one process has to read its text."""
+
+    guess: Guess
+    rights: Rights
+    ebook: int | None
+    """The number that the header gives."""
+    source_sha256: str
+    body_sha256: str
+
+
+def examine(raw: bytes, encoding: str | None = None) -> Findings:
+    """Guess at a download, read its rights, and hash it."""
+    book = decode_book(raw, encoding)
+    guess = _guess(book)
+    header = parse_header(book.take(tuple(label[:2] for label in guess.dropped[:1])))
+    rights = find_rights(book, guess.kept)
+    return Findings(guess, rights, header.ebook, sha256_bytes(raw), book.sha256(guess.kept))
+
+
 def guess_book(raw: bytes, encoding: str | None = None) -> Guess:
     """Apply this release's rules: for the body, the sections and, if not given, the encoding."""
-    stripped = strip_book(raw, encoding=encoding)
-    book, header = decode(raw, stripped.encoding), stripped.header
-    kept = tuple(stripped.kept)
+    return _guess(decode_book(raw, encoding))
+
+
+def _guess(book: Decoded) -> Guess:
+    stripped = strip_text(book)
+    header, kept = stripped.header, tuple(stripped.kept)
     guess = Guess(
         encoding=stripped.encoding,
         kept=kept,
@@ -314,8 +267,6 @@ def fit(raw: bytes, guess: Guess | None, pin: str) -> tuple[Decoded, Guess]:
     if guess is None:
         guess = guess_book(raw)
         book = decode(raw, guess.encoding)
-        if book.sha256(guess.kept) != pin and (earlier := find_earlier_body(raw, guess, pin)):
-            return earlier[0], sealed(earlier[0], with_sections(*earlier))
         if book.sha256(guess.kept) != pin and (restored := restore_by_pin(book, guess, pin)):
             book, guess = restored[0], sealed(restored[0], with_sections(*restored))
         return book, guess
@@ -418,5 +369,10 @@ def _without_credits(book: Decoded, placed: Guess) -> Guess:
     return replace(bare, stamp=stamp_of(bare))
 
 
-def header_of(book: Decoded, guess: Guess) -> Header:
-    return parse_header(book.take(tuple(label[:2] for label in guess.dropped[:1])))
+def missing_entry(ebook: int) -> str:
+    """Say why a book that has no entry may miss its pin, and what to do."""
+    return (
+        "it has no entry in guesses.yaml, and this release's rules, which may strip it otherwise "
+        f"than those that pinned it, do not find the pinned body. Run `gutenbpe add {ebook}`, "
+        "which looks for its lines, best with that build's reports/provenance.json in place"
+    )

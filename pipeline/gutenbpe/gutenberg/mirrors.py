@@ -8,7 +8,7 @@ import time
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from multiprocessing.pool import ThreadPool
@@ -310,8 +310,7 @@ class Sources:
 
     @staticmethod
     def outside() -> list[Mirror]:
-        chosen = os.environ.get("GUTENBERG_MIRROR", "").strip()
-        addresses = {chosen: ON_A_SERVER} if chosen else DEFAULT_MIRRORS
+        addresses = _addresses(os.environ.get("GUTENBERG_MIRROR", "").strip())
         manners = MainSiteManners()
         return [_open(address, places, manners) for address, places in addresses.items()]
 
@@ -319,6 +318,10 @@ class Sources:
     def reached(self) -> bool:
         """Whether any mirror besides the local folder has answered."""
         return any(mirror.reached for mirror in self._outside)
+
+
+def _addresses(chosen: str) -> Mapping[str, Sequence[Place]]:
+    return {chosen: ON_A_SERVER} if chosen else DEFAULT_MIRRORS
 
 
 def _open(address: str, places: Sequence[Place], manners: MainSiteManners) -> Mirror:

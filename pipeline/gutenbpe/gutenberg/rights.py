@@ -103,8 +103,12 @@ class Rights:
 
 
 def rights_of(book: Decoded, guess: Guess) -> Rights:
-    """By the file, the catalog's statement if the entry holds one, and the entry's own word."""
-    found = find_rights(book, guess.kept)
+    """Judge a book's rights by its download and by its entry in guesses.yaml."""
+    return weigh_rights(find_rights(book, guess.kept), guess)
+
+
+def weigh_rights(found: Rights, guess: Guess) -> Rights:
+    """Weigh what the download says against the catalog's statement and the user's own word."""
     if found.is_copyrighted:
         overruled = guess.copyrighted is False
         return Rights("unknown", "guesses.yaml", found.line, found.words) if overruled else found

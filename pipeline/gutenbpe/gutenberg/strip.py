@@ -143,7 +143,11 @@ def strip_book(raw: bytes, *, credits: str = "drop", encoding: str | None = None
     """Cut Project Gutenberg's header and licence, and by default its credits, from a book."""
     if credits not in ("drop", "keep"):
         raise GutenbpeError(f"credits must be 'drop' or 'keep', not {credits!r}")
-    decoded = decode_book(raw, encoding)
+    return strip_text(decode_book(raw, encoding), credits)
+
+
+def strip_text(decoded: Decoded, credits: str = "drop") -> Stripped:
+    """Do as `strip_book` does, for a download that is decoded already."""
     lines = Lines(decoded.text)
     markers = find_markers(lines)
     opening = _opening(lines, markers)

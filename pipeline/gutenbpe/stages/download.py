@@ -1,11 +1,15 @@
-"""The download stage: each pinned book, from the store or a mirror, to data/raw/."""
+"""The download stage, which puts each pinned book in data/raw.
 
-from collections.abc import Callable, Iterable, Iterator
+The folder persists between runs, and a mirror is asked only for a book that the workspace lacks.
+A file has *drifted* if it holds the pinned body but is not the pinned file.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache, partial
+from pathlib import Path
 
 from gutenbpe.common.errors import GutenbpeError
-from gutenbpe.common.files import sha256_bytes, write_bytes
+from gutenbpe.common.files import read_bytes, sha256_bytes, write_bytes
 from gutenbpe.common.parallel import ordered_map
 from gutenbpe.gutenberg.guess import Guess
 from gutenbpe.gutenberg.guessing import fit, missing_entry
@@ -13,7 +17,6 @@ from gutenbpe.gutenberg.mirrors import (
     Mirror,
     Search,
     Sources,
-    Store,
     fetch_each,
     list_failures,
     source_url,
@@ -23,70 +26,84 @@ from gutenbpe.workspace.guesses import read_guesses
 from gutenbpe.workspace.params import Book, Params
 from gutenbpe.workspace.paths import Workspace, hold_open, keep_only
 from gutenbpe.workspace.pins import all_books
+from gutenbpe.workspace.store import Store
 
 
 @dataclass(frozen=True)
 class Failure:
+    """Why no mirror could supply a book, and whether any had some file of it."""
+
     book: Book
     reason: str
     saw_a_copy: bool
 
 
 def run(ws: Workspace, params: Params) -> None:
-    """Files that miss their pins are refused here, though strip would refuse them too.
+    """Fill data/raw, or raise for the books that can't be had and leave the rest in the store.
 
-    Otherwise DVC would record this stage as done, and never ask a better mirror.
+    Files that miss their pins are refused here, though strip would refuse them too. Otherwise DVC
+    would record this stage as done, and never ask a better mirror.
     """
     ws.unreachable.unlink(missing_ok=True)
-    books = all_books(ws, params)
+    books, store = all_books(ws, params), Store(ws)
     keep_only(ws.raw_dir, (ws.raw(book.ebook) for book in books))
     if not books:
         hold_open(ws.raw_dir)
-    store = Store(ws.store_dir)
-    for book, sha256 in _stock(ws, params, store, books):
-        store.link(sha256, ws.raw(book.ebook))
+    found = list(_locate(ws, params, store, books))
+    store.install({book.ebook: (sha256, path) for book, sha256, path in found})
 
 
 def fetch(ws: Workspace, params: Params, books: Iterable[Book]) -> Iterator[tuple[Book, bytes]]:
-    """Each book that the store or a mirror has. Then it raises for the others."""
-    store = Store(ws.store_dir)
-    for book, sha256 in _stock(ws, params, store, list(books)):
-        if (raw := store.get(sha256)) is None:
-            raise GutenbpeError(f"ebook {book.ebook} vanished from {ws.store_dir}; run again")
-        yield book, raw
+    """Yield each book that the workspace or a mirror has, and then raise for the others."""
+    for book, _, path in _locate(ws, params, Store(ws), list(books)):
+        yield book, read_bytes(path)
 
 
 def ask(
-    mirrors: list[Mirror], store: Store, guesses: dict[int, Guess], books: list[Book]
-) -> Iterator[tuple[Book, str | Failure]]:
-    """What these mirrors have of each book: a file with its text, by its hash in the store."""
-    return fetch_each(partial(_fetch, mirrors, store, lambda: guesses, True), books)
+    mirrors: list[Mirror], guesses: Mapping[int, Guess], books: list[Book]
+) -> Iterator[tuple[Book, bytes | Failure]]:
+    """Yield, in any order, the pinned or a drifted file that these mirrors have of each book."""
+    return fetch_each(lambda book: (book, _search(mirrors, book, guesses.get(book.ebook))), books)
 
 
-def _stock(
+def _locate(
     ws: Workspace, params: Params, store: Store, books: list[Book]
-) -> Iterator[tuple[Book, str]]:
-    """Like `fetch`, but it gives the hash under which the store then has each book."""
+) -> Iterator[tuple[Book, str, Path]]:
+    """Yield each book with the hash and the path of its file, which is fetched if need be."""
     missing = []
-    stored = ordered_map(store.has, (book.source_sha256 for book in books))
-    for book, is_stored in zip(books, stored, strict=True):
-        if is_stored:
-            yield book, book.source_sha256
+    paths = ordered_map(lambda book: store.find(book.ebook, book.source_sha256), books)
+    for book, path in zip(books, paths, strict=True):
+        if path:
+            yield book, book.source_sha256, path
         else:
             missing.append(book)
     if not missing:
         return
-    sources = Sources(ws.local_mirror)
+    sources, guesses = Sources(ws.local_mirror), read_guesses(ws)
     allow_drift = params.strip.on_source_drift == "warn"
-    fetch_one = partial(
-        _fetch, sources.mirrors, store, cache(partial(read_guesses, ws)), allow_drift
-    )
+
+    def fetch_one(book: Book) -> tuple[Book, str, Path] | Failure:
+        """A drifted file is noted with the servers that were asked, and they aren't asked again."""
+        note = f"instead-of-{book.source_sha256}-{book.body_sha256}"
+        drifted, facts = (allow_drift and store.recall(note, book.ebook)) or (None, {})
+        asked = set(facts.get("asked", ()))
+        mirrors = [mirror for mirror in sources.mirrors if mirror.name not in asked]
+        found = _search(mirrors, book, guesses.get(book.ebook), allow_drift, drifted)
+        if isinstance(found, Failure):
+            return found
+        sha256 = sha256_bytes(found)
+        path = store.put(book.ebook, found, sha256)
+        if sha256 != book.source_sha256:
+            asked.update(mirror.name for mirror in mirrors if mirror.is_remote and mirror.reached)
+            store.remember(note, sha256, asked=sorted(asked))
+        return book, sha256, path
+
     failures = []
-    for book, outcome in fetch_each(fetch_one, missing):
+    for outcome in fetch_each(fetch_one, missing):
         if isinstance(outcome, Failure):
             failures.append(outcome)
         else:
-            yield book, outcome
+            yield outcome
     if failures:
         unreachable = not sources.reached and not any(failure.saw_a_copy for failure in failures)
         if unreachable:
@@ -94,47 +111,36 @@ def _stock(
         raise GutenbpeError(explain(failures, unreachable))
 
 
-def _fetch(
+def _search(
     mirrors: list[Mirror],
-    store: Store,
-    guesses: Callable[[], dict[int, Guess]],
-    allow_drift: bool,
     book: Book,
-) -> tuple[Book, str | Failure]:
-    """Store the pinned file, or else one with the pinned body, and give its hash.
-
-    The store notes which servers lacked the pinned file, and they aren't asked again.
-    """
-    note = f"instead-of-{book.source_sha256}-{book.body_sha256}"
-    drifted, facts = (allow_drift and store.recall(note)) or (None, {})
-    asked = set(facts.get("asked", ()))
+    guess: Guess | None,
+    allow_drift: bool = True,
+    drifted: bytes | None = None,
+) -> bytes | Failure:
+    """Return the pinned file, or else a drifted one, which may be in hand already."""
     search = Search.for_book(book.source_sha256)
 
     def has_the_text() -> bool:
         return drifted is not None
 
-    for mirror in (mirror for mirror in mirrors if mirror.name not in asked):
+    for mirror in mirrors:
         # With the right text in hand, a further server is worth one request and no more.
-        frugal = drifted is not None and mirror.is_remote
+        frugal = has_the_text() and mirror.is_remote
         candidates = mirror.layout.candidates(book.ebook, book.path)[: 1 if frugal else None]
         for copy in search.copies(mirror, candidates, has_the_text):
             if sha256_bytes(copy.data) == book.source_sha256:
-                return book, store.put(copy.data, book.source_sha256)
+                return copy.data
             if drifted is None:
-                guess = guesses().get(book.ebook)
                 if objection := _objection(book, guess, copy.data, allow_drift):
                     search.reject(copy, objection)
                 else:
                     drifted = copy.data
-        if mirror.is_remote and mirror.reached:
-            asked.add(mirror.name)
-    if drifted is None:
-        return book, Failure(book, search.explain(), search.found_any)
-    return book, store.remember(note, drifted, asked=sorted(asked))
+    return Failure(book, search.explain(), search.found_any) if drifted is None else drifted
 
 
 def _objection(book: Book, guess: Guess | None, data: bytes, allow_drift: bool) -> str | None:
-    """Why a file that is not the pinned one can't stand in for it."""
+    """Say why a file that is not the pinned one can't stand in for it, if it can't."""
     drift = f"source_sha256 is pinned as {book.source_sha256}, found {sha256_bytes(data)}"
     accept = f"to accept the change, run `gutenbpe add --update {book.ebook}`"
     try:
@@ -162,6 +168,7 @@ def _objection(book: Book, guess: Guess | None, data: bytes, allow_drift: bool) 
 
 
 def explain(failures: list[Failure], unreachable: bool) -> str:
+    """Return one message for all the books that could not be downloaded."""
     count = f"{len(failures)} books" if failures[1:] else "a book"
     headline = "no source can be reached for" if unreachable else "could not download"
     reasons = list_failures((failure.book.ebook, failure.reason) for failure in failures)

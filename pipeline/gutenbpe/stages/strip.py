@@ -1,13 +1,9 @@
-"""The strip stage: each download becomes a body that matches its pin, and a record of how."""
+"""The strip stage, which replays each book's guess to give its body and a record of how."""
 
-from collections.abc import Iterator
-from contextlib import closing
-from dataclasses import asdict
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from gutenbpe.common.errors import GutenbpeError, warn
-from gutenbpe.common.files import json_bytes, sha256_bytes, sha256_file
+from gutenbpe.common.files import sha256_bytes, write_bytes
 from gutenbpe.common.parallel import ordered_map
 from gutenbpe.common.pools import FileSpan
 from gutenbpe.common.terminal import progress
@@ -15,75 +11,62 @@ from gutenbpe.gutenberg import replay
 from gutenbpe.gutenberg.guess import Decoded, Guess, Ranges, nth_line, without
 from gutenbpe.gutenberg.guessing import fit, missing_entry, with_sections
 from gutenbpe.gutenberg.mirrors import landing_page, source_url
-from gutenbpe.gutenberg.record import RECORD_VERSION, header_facts, replay_facts
-from gutenbpe.gutenberg.rights import Rights, name_copyrighted, rights_of
+from gutenbpe.gutenberg.record import BlankLines, BookRecord, header_facts, replay_facts
+from gutenbpe.gutenberg.rights import name_copyrighted, rights_of
 from gutenbpe.workspace.guesses import read_guesses
-from gutenbpe.workspace.hashes import note_hashes, stamp_of
 from gutenbpe.workspace.params import SAMPLE_EBOOK, Book, Params, StripParams
 from gutenbpe.workspace.paths import Workspace, hold_open, keep_only
 from gutenbpe.workspace.pins import all_books
-from gutenbpe.workspace.results import Results, results_of
 
-_BYTES_AS_ONE = 8
+_BYTES_AS_ONE = 16
 """Replaying is quick, so a task takes this many times the usual bytes."""
+_SAMPLE_LICENSE = "A sample written for gutenbpe, on the same terms; not a Project Gutenberg book."
 
 
 class Cleaned(NamedTuple):
     body: bytes
-    record: dict[str, Any]
+    record: BookRecord
     body_mismatch: str | None
-    """Pins are of the body without credits, so that `strip.credits` needs no new ones."""
+    """How the body misses its pin. Pins leave out the credits, whatever `strip.credits` says."""
 
 
 class _Job(NamedTuple):
     book: Book
     raw: FileSpan
     guess: Guess | None
-    credits: str
-
-
-class _Outcome(NamedTuple):
-    """What is remembered of a book. Its body and record are known by their hashes."""
-
-    source_sha256: str
-    body_sha256: str
-    record_sha256: str
-    body_mismatch: str | None
-    copyright: dict[str, Any] | None
+    params: StripParams
 
 
 def run(ws: Workspace, params: Params) -> None:
+    """Write each book's body and record, and then raise one error for all the faulty books."""
     books, guesses = all_books(ws, params), read_guesses(ws)
     keep_only(ws.clean_dir, (ws.clean(book.ebook) for book in books))
     keep_only(ws.records_dir, (ws.record(book.ebook) for book in books))
     jobs = [
-        _Job(book, FileSpan.of(ws.raw(book.ebook)), guesses.get(book.ebook), params.strip.credits)
+        _Job(book, FileSpan.of(ws.raw(book.ebook)), guesses.get(book.ebook), params.strip)
         for book in books
     ]
-    raw_stamps = {book.ebook: stamp_of(ws.raw(book.ebook)) for book in books}
-    failures, copyrighted, hashes = [], {}, {}
+    outcomes = ordered_map(_strip, jobs, size=_size, holds_gil=True, may_use_cluster=True)
+    failures, copyrighted = [], {}
     refuses = params.strip.copyrighted == "refuse"
-    with results_of(ws, "strip") as results, progress("strip", len(books), " books") as advance:
-        for (book, _, guess, _), outcome in zip(jobs, _outcomes(jobs, results), strict=True):
+    with progress("strip", len(books), " books") as advance:
+        for book, outcome in zip(books, outcomes, strict=True):
             advance(1)
-            try:
-                if isinstance(outcome, GutenbpeError):
-                    raise outcome
-                _check_pins(book, outcome, params.strip, guess)
-            except GutenbpeError as error:
-                failures.append(f"ebook {book.ebook}: {error}")
+            if isinstance(outcome, str):
+                failures.append(f"ebook {book.ebook}: {outcome}")
                 continue
-            if outcome.copyright:
-                copyrighted[book.ebook] = Rights(**outcome.copyright)
-            if outcome.copyright and refuses:
+            body, record, _ = outcome
+            if mismatch := source_mismatch(book, record.source_sha256):
+                drift = "The body is unchanged, and both hashes are recorded"
+                warn(f"ebook {book.ebook}: {mismatch}. {drift}")
+            if record.copyrighted:
+                copyrighted[book.ebook] = record.rights
+            if record.copyrighted and refuses:
                 ws.clean(book.ebook).unlink(missing_ok=True)
                 ws.record(book.ebook).unlink(missing_ok=True)
             else:
-                results.files.link(outcome.body_sha256, ws.clean(book.ebook))
-                results.files.link(outcome.record_sha256, ws.record(book.ebook))
-                hashes[raw_stamps[book.ebook]] = outcome.source_sha256
-                hashes[stamp_of(ws.clean(book.ebook))] = outcome.body_sha256
-    note_hashes(ws, "strip", hashes)
+                write_bytes(ws.clean(book.ebook), body)
+                write_bytes(ws.record(book.ebook), record.to_bytes())
     if copyrighted and refuses:
         failures.append(
             f"{name_copyrighted(copyrighted)}, and strip.copyrighted is refuse; remove such books "
@@ -97,62 +80,25 @@ def run(ws: Workspace, params: Params) -> None:
         hold_open(folder)
 
 
-def _outcomes(jobs: list[_Job], results: Results) -> Iterator[_Outcome | GutenbpeError]:
-    """Strip the books that have no earlier outcome, and put their files among the results."""
-    earlier = list(ordered_map(partial(_recall, results), jobs, size=_size))
-    new = [job for job, outcome in zip(jobs, earlier, strict=True) if outcome is None]
-    stripped = ordered_map(_strip, new, size=_size, holds_gil=True, may_use_cluster=True)
-    with closing(stripped):
-        for job, outcome in zip(jobs, earlier, strict=True):
-            yield outcome or _keep(results, job, next(stripped))
-
-
 def _size(job: _Job) -> int:
     return len(job.raw) // _BYTES_AS_ONE
 
 
-def _key(job: _Job) -> str:
-    return Results.key(job.book, job.guess, job.credits)
-
-
-def _recall(results: Results, job: _Job) -> _Outcome | None:
-    """The last run's outcome, if it had the same download and its files are still whole."""
-    if (remembered := results.recall(_key(job))) is None:
-        return None
-    outcome = _Outcome(*remembered)
-    is_whole = results.files.has(outcome.body_sha256) and results.files.has(outcome.record_sha256)
-    return outcome if is_whole and sha256_file(job.raw.path) == outcome.source_sha256 else None
-
-
-def _strip(job: _Job) -> tuple[_Outcome, bytes, bytes] | GutenbpeError:
-    """On any worker. An error is a result too, so that one run names every faulty book."""
+def _strip(job: _Job) -> Cleaned | str:
+    """Strip a book on any worker, or return what is wrong with it."""
     raw = job.raw.read()
     try:
-        body, record, mismatch = clean(job.book, raw, job.credits, job.guess)
+        cleaned = clean(job.book, raw, job.params.credits, job.guess)
+        _check_pins(job, cleaned)
     except GutenbpeError as error:
-        return error
-    spelled = json_bytes(record)
-    hashes = record["source_sha256"], record["output_sha256"], sha256_bytes(spelled)
-    rights = record["rights"] if record["copyrighted"] else None
-    return _Outcome(*hashes, mismatch, rights), body, spelled
-
-
-def _keep(
-    results: Results, job: _Job, stripped: tuple[_Outcome, bytes, bytes] | GutenbpeError
-) -> _Outcome | GutenbpeError:
-    if isinstance(stripped, GutenbpeError):
-        return stripped
-    outcome, body, record = stripped
-    results.files.put(body, outcome.body_sha256)
-    results.files.put(record, outcome.record_sha256)
-    results.remember(_key(job), outcome)
-    return outcome
+        return str(error)
+    return cleaned
 
 
 def clean(book: Book, raw: bytes, credits: str, guess: Guess | None = None) -> Cleaned:
     """Strip a download as its guess says, whether or not it matches the book's pins."""
     if guess and guess.credits is None and credits == "drop":
-        guess = None  # it doesn't say which of its lines are the credits
+        guess = None  # It doesn't say which of its lines are the credits.
     decoded, guess = fit(raw, guess, book.body_sha256)
     if guess.sections is None:
         guess = with_sections(decoded, guess)
@@ -160,57 +106,55 @@ def clean(book: Book, raw: bytes, credits: str, guess: Guess | None = None) -> C
     body = decoded.take_bytes(kept)
     dropped = replay.dropped_lines(decoded, guess.dropped, kept)
     named = [guess.header_credit, *(lines.text for lines in dropped)]
-    source_sha256 = sha256_bytes(raw)
     rights = rights_of(decoded, guess)
     is_sample = book.ebook == SAMPLE_EBOOK
-    record = {
-        "version": RECORD_VERSION,
-        "title": book.title or guess.title,
-        "author": book.author or guess.author,
-        "language": book.language or guess.language,
-        "header": header_facts(decoded, guess),
-        "gutenberg_ebook": book.ebook,
-        "source_url": None if is_sample else source_url(book.path),
-        "landing_page": None if is_sample else landing_page(book.ebook),
-        "retrieved": book.retrieved,
-        "license": _license(is_sample, rights),
-        "copyrighted": rights.is_copyrighted,
-        "rights": asdict(rights),
-        "source_bytes": len(raw),
-        "source_sha256": source_sha256,
-        "pinned_source_sha256": book.source_sha256,
-        "encoding": decoded.encoding,
-        "line_endings": decoded.line_endings,
-        "stripping_rule": replay.rule(guess.between, dropped),
-        "kept": decoded.ranges_in_file(kept),
-        **_blank_lines(decoded, kept),
-        "dropped": [asdict(lines) for lines in dropped],
-        "credit": "\n".join(filter(None, named)) or None,
-        "output_bytes": len(body),
-        "output_chars": len(body.decode()),
-        "output_sha256": decoded.sha256(kept),
-        "pinned_body_sha256": book.body_sha256,
-        "sections": {
+    record = BookRecord(
+        title=book.title or guess.title,
+        author=book.author or guess.author,
+        language=book.language or guess.language,
+        header=header_facts(decoded, guess),
+        gutenberg_ebook=book.ebook,
+        source_url=None if is_sample else source_url(book.path),
+        landing_page=None if is_sample else landing_page(book.ebook),
+        retrieved=book.retrieved,
+        license=_SAMPLE_LICENSE if is_sample else rights.sentence,
+        copyrighted=rights.is_copyrighted,
+        rights=rights,
+        source_bytes=len(raw),
+        source_sha256=sha256_bytes(raw),
+        pinned_source_sha256=book.source_sha256,
+        encoding=decoded.encoding,
+        line_endings=decoded.line_endings,
+        stripping_rule=replay.rule(guess.between, dropped),
+        kept=decoded.ranges_in_file(kept),
+        blank_lines=_blank_lines(decoded, kept),
+        dropped=tuple(dropped),
+        credit="\n".join(filter(None, named)) or None,
+        output_bytes=len(body),
+        output_chars=len(body.decode()),
+        output_sha256=decoded.sha256(kept),
+        pinned_body_sha256=book.body_sha256,
+        sections={
             name: decoded.line_in_file(line)
             for name, line in recorded_sections(guess, credits).items()
         },
-        "replay": replay_facts(guess, decoded.added),
-    }
+        replay=replay_facts(guess, decoded.added),
+    )
     found, pinned = replay.body_sha256(decoded, guess, book.body_sha256)
     mismatch = f"the body has SHA-256 {found}, but body_sha256 is {pinned}"
     return Cleaned(body, record, None if found == pinned else mismatch)
 
 
-def _blank_lines(book: Decoded, kept: Ranges) -> dict[str, dict[str, str]]:
-    """The record's key for the blank lines of the body that its download lacks, if any."""
+def _blank_lines(book: Decoded, kept: Ranges) -> BlankLines | None:
+    """Return the blank lines of the body that its download lacks, if there are any."""
     real = without(kept, book.added)
     before = book.take(without(kept, ((real[0][0], book.line_count),)))
     after = book.take(without(kept, ((1, real[-1][1]),)))
-    return {"blank_lines": {"before": before, "after": after}} if before or after else {}
+    return BlankLines(before=before, after=after) if before or after else None
 
 
 def recorded_sections(guess: Guess, credits: str) -> dict[str, int]:
-    """The line of the download on which each section's text begins."""
+    """Return the line of the download on which each section's text begins."""
     key = "sections_with_credits" if credits == "keep" else "sections"
     key = key if getattr(guess, key) else "sections"
     kept = guess.lines(credits)
@@ -227,30 +171,24 @@ def source_mismatch(book: Book, found: str) -> str | None:
     return f"the download has SHA-256 {found}, but source_sha256 is {book.source_sha256}"
 
 
-def _check_pins(book: Book, outcome: _Outcome, strip: StripParams, guess: Guess | None) -> None:
+def _check_pins(job: _Job, cleaned: Cleaned) -> None:
+    book, guess = job.book, job.guess
     accept = f"`gutenbpe add --update {book.ebook}`"
-    if mismatch := outcome.body_mismatch:
+    drift = source_mismatch(book, cleaned.record.source_sha256)
+    if mismatch := cleaned.body_mismatch:
         if guess and guess.is_corrected:
             raise GutenbpeError(
                 "its entry in guesses.yaml has been corrected, and gives another body than the "
                 f"pinned one; to pin that, run `gutenbpe add --accept {book.ebook}`"
             )
-        if guess is None and not source_mismatch(book, outcome.source_sha256):
+        if guess is None and not drift:
             raise GutenbpeError(
                 f"the download is the pinned file, but {mismatch}: {missing_entry(book.ebook)}; "
                 f"to accept today's body, run {accept}"
             )
         raise GutenbpeError(f"{mismatch}; to accept the changed text, run {accept}")
-    if mismatch := source_mismatch(book, outcome.source_sha256):
-        if strip.on_source_drift == "refuse":
-            raise GutenbpeError(
-                f"{mismatch}. The body is unchanged; to accept the file, run {accept}, "
-                "or set strip.on_source_drift to warn"
-            )
-        warn(f"ebook {book.ebook}: {mismatch}. The body is unchanged, and both hashes are recorded")
-
-
-def _license(is_sample: bool, rights: Rights) -> str:
-    if is_sample:
-        return "A sample written for gutenbpe, on the same terms; not a Project Gutenberg book."
-    return rights.sentence
+    if drift and job.params.on_source_drift == "refuse":
+        raise GutenbpeError(
+            f"{drift}. The body is unchanged; to accept the file, run {accept}, "
+            "or set strip.on_source_drift to warn"
+        )

@@ -13,7 +13,7 @@ from gutenbpe.gutenberg import guessing, replay
 from gutenbpe.gutenberg.record import guess_from_record
 from gutenbpe.gutenberg.sections import choose
 from gutenbpe.stages import strip
-from gutenbpe.stages.old_guesses import adopt_old_guesses
+from gutenbpe.stages.entries import write_missing_entries
 from gutenbpe.workspace.guesses import read_guesses, save_guesses
 from gutenbpe.workspace.params import load_params
 from gutenbpe.workspace.paths import SPLITS, Workspace
@@ -70,7 +70,7 @@ def lamp(ws, add):
 @pytest.fixture
 def forbid_guessing(monkeypatch):
     def forbid():
-        for module, name in ((guessing, "strip_book"), (choose, "find_outline")):
+        for module, name in ((guessing, "strip_text"), (choose, "find_outline")):
             monkeypatch.setattr(module, name, lambda *_, **__: pytest.fail("it guessed"))
 
     return forbid
@@ -80,13 +80,13 @@ def forbid_guessing(monkeypatch):
 def change_the_rules(monkeypatch):
     """A later release, which drops one more line and finds no chapters."""
 
-    def other_lines(raw, strip_book=guessing.strip_book, **options):
+    def other_lines(raw, strip_book=guessing.strip_text, **options):
         stripped = strip_book(raw, **options)
         (first, last), *rest = stripped.kept
         return replace(stripped, kept=[(first + 1, last), *rest])
 
     def change():
-        monkeypatch.setattr(guessing, "strip_book", other_lines)
+        monkeypatch.setattr(guessing, "strip_text", other_lines)
         monkeypatch.setattr(choose, "find_outline", lambda text: ([], 0))
 
     return change
@@ -291,7 +291,7 @@ def texts(ws):
 def test_a_released_workspace_keeps_its_bytes_under_other_rules(released, change_the_rules, capsys):
     before, old_record = texts(released), released.record(43).read_bytes()
     change_the_rules()
-    adopt_old_guesses(released, load_params(released))
+    write_missing_entries(released, load_params(released))
     assert capsys.readouterr().err == ""
     build(released, "strip", "curate", "split")
     assert texts(released) == before
@@ -305,7 +305,7 @@ def test_a_clone_has_its_bodies_from_the_provenance(released, mirror, change_the
     before = texts(released)
     shutil.rmtree(released.data_dir)
     change_the_rules()
-    adopt_old_guesses(released, load_params(released))
+    write_missing_entries(released, load_params(released))
     assert "the sections of ebook 2, 43, 1952, 52269 had to be" in capsys.readouterr().err
     etext = released.local_mirror / "files/2/2-0.txt"
     etext.write_bytes(NEWS.encode() + etext.read_bytes())
@@ -323,7 +323,7 @@ def test_old_guesses_mind_credits_and_sections_in_no_split(lamp, change_the_rule
     lamp.record(7).write_text(json.dumps(as_version_1(record(lamp))))
     lamp.guesses_file.unlink()
     change_the_rules()
-    adopt_old_guesses(lamp, load_params(lamp))
+    write_missing_entries(lamp, load_params(lamp))
     build(lamp, "strip", "curate", "split")
     assert texts(lamp) == before
     assert [entry.name for entry in read_index(lamp.split_index("train"))] == ["I"]

@@ -18,7 +18,6 @@ from gutenbpe.gutenberg.mirrors import BOOKS_AT_A_TIME, Search, Sources, fetch_e
 from gutenbpe.gutenberg.replay import decode, section_starts
 from gutenbpe.gutenberg.rights import Rights, name_copyrighted, weigh_rights
 from gutenbpe.gutenberg.strip import warn_of_guesses
-from gutenbpe.stages import download
 from gutenbpe.stages.entries import is_incomplete, write_missing_entries
 from gutenbpe.workspace.guesses import read_guesses, save_guesses
 from gutenbpe.workspace.params import Book, Params, load_params
@@ -127,7 +126,7 @@ def _keep(ws: Workspace, params: Params, books: list[Book], say: Callable[[str],
         if not is_incomplete(guesses.get(book.ebook)):
             say(f"kept {_name(book)}: already pinned; --update would fetch it again")
     if lacking:
-        write_missing_entries(ws, params, download.fetch(ws, params, lacking))
+        write_missing_entries(ws, params, fetch=lacking)
         guesses = read_guesses(ws)
     for book in lacking:
         if book.ebook not in guesses:
@@ -242,7 +241,9 @@ class _Fetcher:
                     continue
                 stated = stated_rights(mirror, ebook) if found.guess.title is None else None
                 self.store.put(ebook, copy.data, found.source_sha256)
-                self.store.remember(_note(ebook), found.source_sha256, path=copy.path, rights=stated)
+                self.store.remember(
+                    _note(ebook), found.source_sha256, path=copy.path, rights=stated
+                )
                 return self._pin(ebook, copy.path, copy.data, found, stated)
         return search.explain()
 

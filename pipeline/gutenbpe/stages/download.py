@@ -4,7 +4,7 @@ The folder persists between runs, and a mirror is asked only for a book that the
 A file has *drifted* if it holds the pinned body but is not the pinned file.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,9 +53,11 @@ def run(ws: Workspace, params: Params) -> None:
     store.install({book.ebook: (sha256, path) for book, sha256, path in found})
 
 
-def fetch(ws: Workspace, params: Params, books: Iterable[Book]) -> Iterator[tuple[Book, bytes]]:
+def fetch(
+    ws: Workspace, params: Params, books: list[Book], guesses: Mapping[int, Guess]
+) -> Iterator[tuple[Book, bytes]]:
     """Yield each book that the workspace or a mirror has, and then raise for the others."""
-    for book, _, path in _locate(ws, params, Store(ws), list(books)):
+    for book, _, path in _locate(ws, params, Store(ws), books, guesses):
         yield book, read_bytes(path)
 
 
@@ -67,7 +69,11 @@ def ask(
 
 
 def _locate(
-    ws: Workspace, params: Params, store: Store, books: list[Book]
+    ws: Workspace,
+    params: Params,
+    store: Store,
+    books: list[Book],
+    guesses: Mapping[int, Guess] | None = None,
 ) -> Iterator[tuple[Book, str, Path]]:
     """Yield each book with the hash and the path of its file, which is fetched if need be."""
     missing = []
@@ -79,7 +85,7 @@ def _locate(
             missing.append(book)
     if not missing:
         return
-    sources, guesses = Sources(ws.local_mirror), read_guesses(ws)
+    sources, entries = Sources(ws.local_mirror), guesses or read_guesses(ws)
     allow_drift = params.strip.on_source_drift == "warn"
 
     def fetch_one(book: Book) -> tuple[Book, str, Path] | Failure:
@@ -88,7 +94,7 @@ def _locate(
         drifted, facts = (allow_drift and store.recall(note, book.ebook)) or (None, {})
         asked = set(facts.get("asked", ()))
         mirrors = [mirror for mirror in sources.mirrors if mirror.name not in asked]
-        found = _search(mirrors, book, guesses.get(book.ebook), allow_drift, drifted)
+        found = _search(mirrors, book, entries.get(book.ebook), allow_drift, drifted)
         if isinstance(found, Failure):
             return found
         sha256 = sha256_bytes(found)

@@ -5,7 +5,7 @@ that leave some of a book's text out of every section.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -47,7 +47,7 @@ def accept_corrections(ws: Workspace, ebooks: Sequence[int], say: Callable[[str]
             book for book in books.values() if guesses[book.ebook].is_corrected
         ]
         pins, accepted = [], {}
-        for book, raw in download.fetch(ws, params, corrected):
+        for book, raw in download.fetch(ws, params, corrected, guesses):
             try:
                 if sha256_bytes(raw) != book.source_sha256 and _lacks_blank_lines(ws, book.ebook):
                     raise GutenbpeError(
@@ -79,22 +79,18 @@ def is_incomplete(entry: Guess | None) -> bool:
     return entry is None or (entry.sections is None and not entry.is_corrected)
 
 
-def write_missing_entries(
-    ws: Workspace, params: Params, downloads: Iterable[tuple[Book, bytes | None]] | None = None
-) -> None:
+def write_missing_entries(ws: Workspace, params: Params, fetch: Sequence[Book] = ()) -> None:
     """Write down what the last build guessed, for the books whose entries are incomplete.
 
-    By default that is all of them, with whatever downloads are at hand. Where the build's files
-    don't say, a book is guessed again, and a warning names it.
+    Only downloads at hand are read, unless there are books to `fetch`: then just those are done.
+    Where the build's files don't say, a book is guessed again, and a warning names it.
     """
-    known = read_guesses(ws)
-    if downloads is None:
-        books = [book for book in all_books(ws, params) if is_incomplete(known.get(book.ebook))]
-        store = Store(ws)
-        downloads = ((book, _download_at_hand(ws, store, book)) for book in books)
-    build, guesses = _LastBuild(ws), {}
-    again: dict[str, list[int]] = defaultdict(list)
-    for book, raw in downloads:
+    known, build, store = read_guesses(ws), _LastBuild(ws), Store(ws)
+    books = [b for b in fetch or all_books(ws, params) if is_incomplete(known.get(b.ebook))]
+    guesses: dict[int, Guess] = {}
+    again: dict[str, list[str]] = defaultdict(list)
+    absent = []
+    for book in books:
         built = build.books.get(book.ebook)
         is_auto = (built.heading_regex if built else params.split.heading_of(book.ebook)) == "auto"
         recorded = build.guess_of(book, is_auto)
@@ -102,15 +98,21 @@ def write_missing_entries(
             sections = recorded.sections if recorded and recorded.kept == entry.kept else None
             recorded = replace(entry, sections=sections)
         if recorded is None:
-            again["encoding, lines and sections"].append(book.ebook)
+            again["encoding, lines and sections"].append(str(book.ebook))
         elif recorded.sections is None and is_auto:
-            again["sections"].append(book.ebook)
+            again["sections"].append(str(book.ebook))
+        raw = _download_at_hand(ws, store, book)
         if guess := (raw and complete_guess(raw, recorded, book.body_sha256)) or recorded:
+            guesses[book.ebook] = guess
+        if fetch and not raw:
+            absent.append(book)
+    for book, raw in download.fetch(ws, params, absent, guesses):
+        if guess := complete_guess(raw, guesses.get(book.ebook), book.body_sha256):
             guesses[book.ebook] = guess
     save_guesses(ws, guesses)
     for what, ebooks in again.items():
         warn(
-            f"the {what} of ebook {', '.join(map(str, sorted(ebooks)))} had to be guessed again, as no "
+            f"the {what} of ebook {', '.join(ebooks)} had to be guessed again, as no "
             "earlier build's data/records and data/splits are here. If `dvc pull` can restore "
             f"them, do that, remove those books from {ws.guesses_file.name}, and run this again"
         )
@@ -134,7 +136,9 @@ def _search_for_body(raw: bytes, guess: Guess, pin: str) -> tuple[Decoded, Guess
         if numbers := lines_once_kept(book.lines, guess.kept, guess.credits or (), pin):
             kept = merged((number, number) for number in numbers)
             credits = without(guess.lines("keep"), kept)
-            return book, replace(guess, encoding=encoding, kept=kept, credits=credits, sections=None)
+            return book, replace(
+                guess, encoding=encoding, kept=kept, credits=credits, sections=None
+            )
     raise GutenbpeError("no lines of the download have the pinned hash")
 
 

@@ -10,8 +10,7 @@ from ruamel.yaml import YAML
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import read_bytes, sha256_bytes, write_bytes
 from gutenbpe.stages import dvcfile, graph, init, old_cache
-from gutenbpe.stages.old_guesses import adopt_old_guesses
-from gutenbpe.stages.old_prose import warn_of_lost_prose
+from gutenbpe.stages.entries import warn_of_lost_prose, write_missing_entries
 from gutenbpe.stages.old_reading import warn_of_new_reading, without_old_kind
 from gutenbpe.workspace import code
 from gutenbpe.workspace.params import Params, load_params, parse_params
@@ -82,7 +81,7 @@ def upgrade(ws: Workspace) -> init.Changes:
         if was_linked and b"hardlink" not in files[config_file]:
             old_cache.separate_from_cache(ws)
         had_guesses = ws.guesses_file.exists()
-        adopt_old_guesses(ws, params)
+        write_missing_entries(ws, params)
         warn_of_lost_prose(ws, params)
         changes.written += [] if had_guesses else [ws.guesses_file]
         files[ws.root / ".gitignore"] = _gitignore(ws, narrow=stamp.get("version") == 1)

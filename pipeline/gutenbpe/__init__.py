@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from gutenbpe.common.errors import GutenbpeError
+from gutenbpe.migrate_library import register_moved_modules
 
 if TYPE_CHECKING:
     from gutenbpe.bpe.tokenizer import Tokenizer
@@ -14,6 +15,8 @@ __version__ = "0.3.0"
 
 # Imported on first use, so that light commands pay for neither numpy nor torch.
 _HOMES = {"Tokenizer": "gutenbpe.bpe.tokenizer", "TokenDataset": "gutenbpe.tokens.dataset"}
+
+register_moved_modules()
 
 
 def __getattr__(name: str) -> Any:

@@ -31,3 +31,16 @@ if(GUTENBPE_SANITIZE)
 endif()
 
 install(TARGETS _native LIBRARY DESTINATION gutenbpe)
+
+# A wheel that is built from a clean checkout names its commit, for the provenance.
+if(SKBUILD_STATE STREQUAL "wheel" AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/../../.git)
+  execute_process(COMMAND git status --porcelain -- . ../gutenbpe ../../pyproject.toml
+                  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+                  OUTPUT_VARIABLE edits RESULT_VARIABLE failed)
+  execute_process(COMMAND git rev-parse --verify --quiet HEAD
+                  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} OUTPUT_VARIABLE commit)
+  if(NOT failed AND NOT edits AND commit)
+    file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/_commit.txt "${commit}")
+    install(FILES ${CMAKE_CURRENT_BINARY_DIR}/_commit.txt DESTINATION gutenbpe)
+  endif()
+endif()

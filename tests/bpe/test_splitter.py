@@ -31,7 +31,7 @@ BITS += ["ABCDEFGHIJKLMNOP", "word "]
 
 
 def peer_for(model):
-    vocab = {tables.spell(bytes([byte])): byte for byte in range(256)}
+    vocab = {tables.to_alphabet(bytes([byte])): byte for byte in range(256)}
     peer = tokenizers.Tokenizer(tokenizers.models.BPE(vocab, []))
     if model.normalizer == "nfc":
         peer.normalizer = normalizers.NFC()
@@ -86,14 +86,14 @@ def test_ids_offsets_and_chunks_are_tokenizers_however_the_text_is_cut(pattern):
         starts, ends = splitter.aligned(text.encode(), spell)
         assert list(zip(starts, ends, strict=True)) == expected.offsets, seed
         spelled = bytes(i if i < 256 else ord("?") for i in expected.ids)
-        assert splitter.spelled(text.encode(), spell) == spelled
+        assert splitter.normalized(text.encode(), spell) == spelled
 
         whole = chunks_of(splitter, [text.encode()])
         words = {w for i, w in zip(expected.ids, expected.word_ids, strict=True) if i < 256}
         assert len(whole) // (4 if splitter.is_custom else 1) == len(words), seed
         pieces = [p for batch in splitter.batches([text.encode()], 7) for p in batch.pieces]
         assert chunks_of(splitter, pieces) == whole, seed
-        assert b"".join(splitter.spelled(piece, spell) for piece in pieces) == spelled, seed
+        assert b"".join(splitter.normalized(piece, spell) for piece in pieces) == spelled, seed
 
 
 @pytest.mark.slow

@@ -13,7 +13,7 @@ import tokenizers
 from gutenbpe import GutenbpeError
 from gutenbpe.bpe.formats import dialects, tables
 from gutenbpe.bpe.formats.tiktoken import pat_str
-from gutenbpe.bpe.patterns import BUILT_IN, SPELLINGS
+from gutenbpe.bpe.patterns import BUILT_IN, EQUIVALENTS
 from support.peers import generated_unicode, run_tokenizers_1
 
 CHANCE = random.Random(0)
@@ -99,7 +99,7 @@ def test_exports_cut_alike_in_tiktoken(exported):
 
 @pytest.mark.slow
 def test_exports_cut_alike_in_tokenizers_1(exported, tmp_path):
-    vocab = {tables.spell(token): index for index, token in enumerate(TOKENS)}
+    vocab = {tables.to_alphabet(token): index for index, token in enumerate(TOKENS)}
     model = {"type": "BPE", "vocab": vocab, "merges": [], "ignore_merges": True}
     jobs = []
     for index, (_, theirs) in enumerate(exported[::2]):
@@ -142,7 +142,7 @@ def test_properties_that_are_kept_mean_the_same():
         assert oniguruma_chunks(pattern, [text]) == [our_chunks(pattern, text)], name
 
 
-@pytest.mark.parametrize("spelling", SPELLINGS)
+@pytest.mark.parametrize("spelling", EQUIVALENTS)
 def test_other_spellings_cut_as_the_built_in_pattern(spelling):
     built_in = dialects.adopt(spelling, dialects.ONIGURUMA)
     assert built_in in BUILT_IN.values()

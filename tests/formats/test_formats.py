@@ -194,7 +194,7 @@ REVERSED_BYTES = replace(_model("code"), byte_ids=range(255, -1, -1))
         ("minbpe", REVERSED_BYTES, "another order"),
         ("minbpe", _model(specials=["<a b>"]), "whitespace in the special token '<a b>'"),
         ("minbpe", _model("a\n|b"), "one line"),
-        ("huggingface", _model(specials=["Ġ"]), "spelled like the ordinary token 32"),
+        ("huggingface", _model(specials=["Ġ"]), "written like the ordinary token 32"),
         ("huggingface", _model(r"(a)\1|."), "the pattern uses"),
         ("huggingface", _model(merges=[AB, BC, (256, 99), (97, 257)]), "258 and 259 both"),
         ("tiktoken", _model(merges=[AB, BC, (97, 257)]), "don't encode b'abc' to its own id"),

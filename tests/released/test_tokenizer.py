@@ -37,3 +37,10 @@ def test_a_folder_with_its_chatml_still_audits_as_that_tokenizer(options, capsys
     status = main(["audit", "--json", str(CHATML / "huggingface"), *options])
     assert (status, json.loads(capsys.readouterr().out)["ok"]) == (0, True)
     assert Tokenizer.load(CHATML / "huggingface").roles == {"eos": "<|endoftext|>"}
+
+
+def test_a_pickle_with_added_tokens_whose_options_class_has_moved():
+    tok = pickle.loads((Path(__file__).parent / "pickles/added-0.2.0.pickle").read_bytes())
+    assert tok.encode("<s>the cat<new>", "all") == [267, 258, 264, 270]
+    assert (tok.roles, tok.added_tokens, tok.normalizer) == ({"bos": "<s>"}, {"<new>": 270}, "nfc")
+    assert pickle.loads(pickle.dumps(tok)) == tok

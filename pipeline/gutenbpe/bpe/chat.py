@@ -85,7 +85,7 @@ def _plain_markers(template: str, model: Model) -> list[str]:
 
 
 def _samples(template: str, roles: Mapping[str, str]) -> list[str]:
-    """A short chat, with and without a system message, as far as the template accepts those."""
+    """Render a short chat with and without a system message, where the template accepts it."""
     # transformers' own `generation` block changes no text.
     plain = _GENERATION_TAG.sub(lambda tag: tag[1] + ("endif" if tag[2] else "if true"), template)
     environment = ImmutableSandboxedEnvironment(

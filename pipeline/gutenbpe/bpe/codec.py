@@ -1,8 +1,10 @@
-"""Encoding and decoding with one model."""
+"""Runs a `Model` in the core: encodes texts, streams and files, and decodes ids."""
 
+import codecs
 import os
 import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,15 +14,13 @@ from numpy.typing import DTypeLike, NDArray
 
 from gutenbpe.bpe.core import native
 from gutenbpe.bpe.model import Model
-from gutenbpe.bpe.splitter import BATCH_BYTES, Batch, Splitter, Text, naming_invalid_text
+from gutenbpe.bpe.splitter import BATCH_BYTES, Batch, Splitter, Text
 from gutenbpe.common.decoding import utf8
-from gutenbpe.common.errors import GutenbpeError
+from gutenbpe.common.errors import GutenbpeError, InvalidTextError
 from gutenbpe.common.files import StrPath, read_blocks
 from gutenbpe.common.parallel import ordered_map
 from gutenbpe.common.terminal import progress
 from gutenbpe.tokens import tokenfiles
-
-# Encoding and decoding with one model.
 
 Ids = NDArray[Any]
 Allowed = str | Collection[str]
@@ -33,13 +33,18 @@ _SUBSETS_KEPT = 64
 
 @dataclass(frozen=True)
 class Encoded:
+    """The ids of one batch of a stream of documents."""
+
     ids: Ids
     starts: NDArray[np.int64]
     """The first token of each document that begins in `ids`, counted from the stream's start."""
 
 
 class Codec:
-    """Safe to share between threads. It builds each table of the core when first needed."""
+    """Encodes and decodes with one model, and is safe to share between threads.
+
+    It builds each of the core's tables when that is first needed.
+    """
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -52,6 +57,7 @@ class Codec:
         return Codec, (self.model,)
 
     def splitter(self, allowed: Allowed) -> Splitter:
+        """The splitter that matches the added tokens and the `allowed` special tokens."""
         if isinstance(allowed, str):
             if allowed not in ("all", "none"):  # minbpe's word for no specials
                 raise GutenbpeError(
@@ -91,20 +97,20 @@ class Codec:
         return len(self._encode_piece(utf8(text), splitter))
 
     def encode_with_offsets(self, text: str, allowed: Allowed = ()) -> tuple[list[int], list[Span]]:
-        """A token that holds only part of a character spans all of it."""
+        """The ids and their spans. A token with part of a character spans all of it."""
         splitter, data = self.splitter(allowed), utf8(text)
         ids = self._encode_piece(data, splitter)
         sizes = np.empty(len(ids), np.int64)
         self._decoder.measure(ids.astype(np.uint32, copy=False), sizes)
         byte_ends = sizes.cumsum()
-        starts, ends = splitter.aligned(data, self._spell)
+        starts, ends = splitter.aligned(data, self._named_bytes)
         spans = zip(starts[byte_ends - sizes].tolist(), ends[byte_ends - 1].tolist(), strict=True)
         return self.to_list(ids), list(spans)
 
     def _encode_piece(self, data: bytes, splitter: Splitter) -> Ids:
         return self._encoder.encode(splitter.native, [data], splitter.lengths([data]))[0]
 
-    def _spell(self, named_id: int) -> bytes:
+    def _named_bytes(self, named_id: int) -> bytes:
         return self.model.names[named_id].encode()
 
     def encode_locally(
@@ -114,9 +120,9 @@ class Codec:
         threads: int | None = None,
         batch_bytes: int | None = None,
     ) -> Iterator[Encoded]:
-        """Stream the documents' ids, with nothing between them, whatever the engine."""
+        """Stream the documents' ids, with nothing between them, and never use a cluster."""
         parts = ordered_map(
-            Job(self, splitter, verify=False),
+            _Job(self, splitter, verify=False),
             splitter.batches(documents, batch_bytes),
             size=Batch.weight,
             holds_gil=splitter.is_custom,
@@ -132,10 +138,14 @@ class Codec:
         verify: bool = False,
         allowed: Allowed = (),
     ) -> Iterator[Encoded]:
-        """Stream the documents' ids from the environment's engine, with `separator` between."""
+        """Stream the documents' ids, with `separator` between them.
+
+        The work goes to the engine that the environment names. With `verify`, each batch is decoded
+        again and compared with its text.
+        """
         splitter = self.splitter(allowed)
         parts = ordered_map(
-            Job(self, splitter, verify),
+            _Job(self, splitter, verify),
             splitter.batches(documents),
             size=Batch.weight,
             holds_gil=splitter.is_custom,
@@ -149,7 +159,7 @@ class Codec:
         return (part.ids for part in parts)
 
     def join(self, parts: Iterable[Ids], expected: int = 0) -> Ids:
-        """One array, grown in place so that the ids are never held twice."""
+        """Join the parts into one array, which grows in place so that no id is held twice."""
         joined = np.empty(expected, self.dtype)
         size = 0
         for part in parts:
@@ -161,7 +171,7 @@ class Codec:
         return joined
 
     def to_list(self, ids: Ids) -> list[int]:
-        """As `ids.tolist()`, with one int object for each distinct id."""
+        """Turn an array into a list, in which equal ids share one int object."""
         return self._encoder.to_list(ids)
 
     def decode(self, ids: Iterable[int] | Ids, *, skip_special: bool = False) -> bytes:
@@ -210,8 +220,8 @@ class Codec:
 
 
 @dataclass(frozen=True)
-class Job:
-    """Encodes a batch, on any thread or machine. Its starts count from the batch's first id."""
+class _Job:
+    """Encodes a batch, on any thread or machine. The result's `starts` count from its first id."""
 
     codec: Codec
     splitter: Splitter
@@ -220,14 +230,16 @@ class Job:
     def __call__(self, batch: Batch) -> Encoded:
         lengths = self.splitter.lengths(batch.pieces)
         ids, ends = self.codec._encoder.encode(self.splitter.native, batch.pieces, lengths)
-        if self.verify and self.codec.decode(ids) != self._spelled(batch):
+        if self.verify and self.codec.decode(ids) != self._expected_bytes(batch):
             raise GutenbpeError("the ids do not decode to their text; this is a fault in gutenbpe")
         return Encoded(ids, np.array([0, *ends], np.int64)[batch.openings])
 
-    def _spelled(self, batch: Batch) -> bytes:
+    def _expected_bytes(self, batch: Batch) -> bytes:
+        """What the batch's ids must decode to, after the normalizer and any prefix space."""
         if not self.splitter.changes_text:
             return b"".join(batch.pieces)
-        return b"".join(self.splitter.spelled(piece, self.codec._spell) for piece in batch.pieces)
+        named_bytes = self.codec._named_bytes
+        return b"".join(self.splitter.normalized(piece, named_bytes) for piece in batch.pieces)
 
 
 def _in_sequence(parts: Iterable[Encoded], separator: int | None) -> Iterator[Encoded]:
@@ -244,17 +256,15 @@ def _in_sequence(parts: Iterable[Encoded], separator: int | None) -> Iterator[En
         offset += len(ids)
 
 
-# Encodes one text file, to an array or to a token file.
-
-
 def encode_file(
     codec: Codec, path: StrPath, out: StrPath | None, allowed: Allowed, dtype: DTypeLike | None
 ) -> Ids:
+    """Encode one text file into an array, or into the token file `out`, which is then mapped."""
     chosen = tokenfiles.choose_dtype(codec.model.vocab_size, dtype)
     size = os.path.getsize(path)
     if out is not None and os.path.exists(out) and os.path.samefile(path, out):
         raise GutenbpeError(f"{out} is the file being encoded; pass another name as out")
-    with naming_invalid_text([path]), progress("encoding", size) as advance:
+    with _naming_invalid_line(path), progress("encoding", size) as advance:
 
         def blocks() -> Iterator[bytes]:
             for block in read_blocks(path):
@@ -267,3 +277,22 @@ def encode_file(
             return codec.join(ids, size // 2).astype(chosen, copy=False)
         tokenfiles.write_tokens(out, ids, chosen)
     return tokenfiles.read_tokens(out, chosen)
+
+
+@contextmanager
+def _naming_invalid_line(path: StrPath) -> Iterator[None]:
+    """If the block meets invalid UTF-8, read the file again to say which line holds it."""
+    try:
+        yield
+    except InvalidTextError:
+        decoder, line = codecs.getincrementaldecoder("utf-8")(), 1
+        try:
+            for block in read_blocks(path) if os.path.isfile(path) else ():
+                line += decoder.decode(block).count("\n")
+            decoder.decode(b"", final=True)
+        except UnicodeDecodeError as error:
+            line += error.object.count(b"\n", 0, error.start)
+            raise InvalidTextError(
+                f"{path}, line {line}: not valid UTF-8; convert the file, with iconv for one"
+            ) from None
+        raise

@@ -1,4 +1,12 @@
-"""Running a user's own expression, and finding where it lets a long text be cut."""
+"""Runs a user's own expression, and finds where it lets a long text be cut.
+
+The expression runs in the `regex` package, which holds the GIL, under a time limit.
+
+A text may be cut at a seam, which lies between two characters. No attempt at a match can tell a
+seam from the end of the text on its left, or from the start on its right, so each side has the
+matches that it has in the whole. That is proved from the expression. One with syntax that is not
+known here has no seams.
+"""
 
 import re
 import signal
@@ -18,11 +26,22 @@ if TYPE_CHECKING:
     import regex
 
 
-# Runs a user's own expression through `regex`, under a time limit. It holds the GIL.
-
 _WORTH_AN_ALARM = 1024  # bytes
 _SPACE_ADDED = 1 << 31  # kSpaceAdded in splitter.hpp
 _LONGEST_FINDALL = 8 << 20  # its list of matches takes some 15 times the text's memory
+
+_CANDIDATE = re.compile(r"(?<=\S)\s|(?<=\w)\W")
+_ONE_CHARACTER = (
+    r"\[\^?+\]?+(?:\\.|\[:\^?\w+:\]|[^\]\\])*+\]|\\[pPN]\{[^{}]*\}|\\[pP]\w|\\x[0-9a-fA-F]{2}"
+    r"|\\u[0-9a-fA-F]{4}|\\U[0-9a-fA-F]{8}|\\[dDsSwWfnrtv\W]|[^\[\\(){|*+?^$]"
+)
+_ITEM = re.compile(
+    rf"(?P<character>{_ONE_CHARACTER})|\(\?<[=!](?P<behind>{_ONE_CHARACTER})\)"
+    r"|(?P<flags>\(\?[is]+\))|(?P<ahead>\(\?[=!])|(?P<group>\((?:\?(?:[is]*:|>|P?<\w+>)|(?![?*])))"
+    r"|(?P<end>\$|\\[zZ])|(?P<boundary>\\b)",
+    re.DOTALL,
+)
+_REPEAT = re.compile(r"(?:[*+?]|\{[0-9]*,?[0-9]*\})[?+]?")
 
 
 def chunk_lengths(expression: str, segments: list[bytes]) -> bytes:
@@ -54,7 +73,10 @@ def chunk_lengths(expression: str, segments: list[bytes]) -> bytes:
 def _in_turn(
     patterns: "list[regex.Pattern[str] | None]", text: str, timeout: float | None
 ) -> "array[int]":
-    """Each pattern cuts the pieces of the one before it. None stands for PREFIX_SPACE."""
+    """The chunks' lengths, where each pattern cuts the pieces of the one before it.
+
+    None stands for PREFIX_SPACE.
+    """
     if not patterns:
         return array("I", [len(text)])
     first, *rest = patterns
@@ -74,6 +96,7 @@ def _in_turn(
 
 
 def _lengths(pattern: "regex.Pattern[str]", text: str, timeout: float | None) -> "array[int]":
+    """The lengths of the pattern's matches, and of the text that it skips between them."""
     if not pattern.groups and len(text) <= _LONGEST_FINDALL:
         found = pattern.findall(text, timeout=timeout, concurrent=False)
         lengths = array("I", filter(None, map(len, found)))
@@ -116,28 +139,11 @@ def _time_out(*_: object) -> None:
     raise TimeoutError
 
 
-# Where a custom pattern lets a long text be cut.
-#
-# A seam lies between two characters. No attempt at a match can tell it from the end of the text on
-# its left, or from the start on its right, so each side has the matches that it has in the whole.
-# That is proved from the expression. One with syntax that is not known here has no seams.
-
-_CANDIDATE = re.compile(r"(?<=\S)\s|(?<=\w)\W")
-_ONE_CHARACTER = (
-    r"\[\^?+\]?+(?:\\.|\[:\^?\w+:\]|[^\]\\])*+\]|\\[pPN]\{[^{}]*\}|\\[pP]\w|\\x[0-9a-fA-F]{2}"
-    r"|\\u[0-9a-fA-F]{4}|\\U[0-9a-fA-F]{8}|\\[dDsSwWfnrtv\W]|[^\[\\(){|*+?^$]"
-)
-_ITEM = re.compile(
-    rf"(?P<character>{_ONE_CHARACTER})|\(\?<[=!](?P<behind>{_ONE_CHARACTER})\)"
-    r"|(?P<flags>\(\?[is]+\))|(?P<ahead>\(\?[=!])|(?P<group>\((?:\?(?:[is]*:|>|P?<\w+>)|(?![?*])))"
-    r"|(?P<end>\$|\\[zZ])|(?P<boundary>\\b)",
-    re.DOTALL,
-)
-_REPEAT = re.compile(r"(?:[*+?]|\{[0-9]*,?[0-9]*\})[?+]?")
-
-
 def last_seams(expression: str, tail: bytes) -> Iterator[int]:
-    """The offsets of the seams in some UTF-8, the last first. Its ends may be cut off."""
+    """Yield the offsets of the seams in some UTF-8, the last first.
+
+    `tail` may start or end in the middle of a character.
+    """
     text = tail.decode(errors="surrogateescape")
     for match in reversed(list(_CANDIDATE.finditer(text))):
         at = match.start()
@@ -170,7 +176,11 @@ class _Part(NamedTuple):
 
 
 class _Proof:
-    """A recursive descent, which fails if `right` might be seen just after `left` is taken."""
+    """Proves that there is a seam between the characters `left` and `right`.
+
+    It descends through the expression, and fails if `right` might be tested just after `left` is
+    taken.
+    """
 
     def __init__(self, source: str, left: str, right: str) -> None:
         self.source, self.left, self.right = source, left, right
@@ -229,6 +239,7 @@ class _Proof:
 
 
 def _joined(first: _Part, second: _Part) -> _Part:
+    """What two parts might do in sequence. The proof fails if they might span the seam."""
     if first.takes_left_last and second.sees_right_first:
         raise _NoProofError
     return _Part(

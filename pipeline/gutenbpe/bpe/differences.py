@@ -19,7 +19,7 @@ from gutenbpe.bpe.model import ROLES, Model
 
 
 class MergeDifference(NamedTuple):
-    """A side is None where that tokenizer has no more merges."""
+    """A rank at which the merges differ. A side is None where it has no more merges."""
 
     rank: int
     old: tuple[bytes, bytes] | None
@@ -35,7 +35,7 @@ class TokenDifference(NamedTuple):
 
 
 class SettingDifference(NamedTuple):
-    """The values are JSON's, and None for one that is not set."""
+    """A setting that differs. The values are JSON's, and None means that it is not set."""
 
     name: str
     old: Any
@@ -43,7 +43,7 @@ class SettingDifference(NamedTuple):
 
 
 def merges(old: Model, new: Model) -> Iterator[MergeDifference]:
-    """Each rank at which the two join other bytes."""
+    """Yield each rank at which the two tokenizers join different bytes."""
     pairs = enumerate(zip_longest(old.byte_merges, new.byte_merges))
     return (MergeDifference(rank, a, b) for rank, (a, b) in pairs if a != b)
 
@@ -53,14 +53,17 @@ def first_merge(old: Model, new: Model) -> MergeDifference | None:
 
 
 def tokens(old: Model, new: Model) -> list[TokenDifference]:
-    """In the order of the ids, special and added tokens included."""
+    """List the ids whose bytes differ, in order, with those of special and added tokens."""
     a, b = old.vocab, new.vocab
     ids = sorted(a.keys() | b.keys())
     return [TokenDifference(i, a.get(i), b.get(i)) for i in ids if a.get(i) != b.get(i)]
 
 
 def settings(old: Model, new: Model) -> list[SettingDifference]:
-    """All else that has a say in the ids of a text or a chat, but for `Model.settings`."""
+    """List the other differences that affect the ids of a text or a chat.
+
+    `Model.settings` is left out, since it changes no id here.
+    """
     a, b = _settings(old), _settings(new)
     first_names = {*old.names.values(), *new.names.values()}
     for text in sorted(old.named_tokens | new.named_tokens):

@@ -1,8 +1,11 @@
-"""Making one model from another: adding named tokens, truncating, and mapping new ids to old."""
+"""Makes one model from another, by adding named tokens or by dropping ordinary ones.
+
+`old_ids` then says which of the first model's ids each new id stands for.
+"""
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import cached_property
 from itertools import count
@@ -17,27 +20,31 @@ from gutenbpe.bpe.model import (
     check_id,
     check_special_texts,
     id_in_use,
-    with_ids,
+    numbered_specials,
     without_specials,
 )
 from gutenbpe.common.errors import GutenbpeError
 
-# Gives a model more special and added tokens.
-
 _TIMESTAMP = re.compile(r"<\|\d+\.\d\d\|>")
+
+FILE_NAME = "old_ids.json"
+_OLD_IDS_VERSION = 1
 
 
 def with_specials(model: Model, wanted: Specials) -> Model:
-    """Add specials, or move them to the ids given. An added token among them turns special."""
+    """A copy with more special tokens, or with some moved to the ids that are given.
+
+    An added token that is among them becomes special.
+    """
     if not isinstance(wanted, Mapping):
         wanted = [t for t in check_special_texts(wanted) if t not in model.special_tokens]
     if not wanted:
         return model
     if isinstance(wanted, Mapping):
-        new = with_ids(wanted, {}, model.vocab_size)
+        new = numbered_specials(wanted, {}, model.vocab_size)
     else:
         unnamed = [text for text in wanted if text not in model.added_tokens]
-        ids = model.named_tokens | with_ids(unnamed, model.extra_tokens, model.vocab_size)
+        ids = model.named_tokens | numbered_specials(unnamed, model.extra_tokens, model.vocab_size)
         new = {text: ids[text] for text in wanted}
     staying = {i: text for text, i in model.named_tokens.items() if text not in new}
     for text, token_id in new.items():
@@ -49,22 +56,6 @@ def with_specials(model: Model, wanted: Specials) -> Model:
         added_tokens={text: i for text, i in model.added_tokens.items() if text not in new},
         template=model.template.renumbered(moved),
         extra_tokens=without_specials(model.extra_tokens, new),
-    )
-
-
-def timestamps_note(model: Model) -> str | None:
-    """Whisper's decoders take every id after `<|notimestamps|>` for a timestamp."""
-    last = model.named_tokens.get("<|notimestamps|>")
-    if last is None:
-        return None
-    later = (i for i in model.vocab if i > last)
-    first = next((i for i in later if not _TIMESTAMP.fullmatch(model.names.get(i, ""))), None)
-    if first is None:
-        return None
-    return (
-        f"Whisper takes every id above {last} for a timestamp, and so the new ids from {first} on: "
-        "in transformers, decode_with_timestamps and return_timestamps lose their words; use this "
-        "tokenizer only without timestamps"
     )
 
 
@@ -91,8 +82,11 @@ class Additions:
         self.vocab_size = next(free)
 
     def append_specials(self, wanted: Mapping[str, int]) -> bool:
-        """Take the specials if all are new and follow the last id. Others need `with_specials`."""
-        new = with_ids(wanted, {}, self.vocab_size)
+        """Add the special tokens if all are new and follow the last id, and say if they were.
+
+        Any others need `with_specials`.
+        """
+        new = numbered_specials(wanted, {}, self.vocab_size)
         if not all(self._is_new(text) and i >= self.vocab_size for text, i in new.items()):
             return False
         self._specials |= new
@@ -100,8 +94,9 @@ class Additions:
         return True
 
     def model(self) -> Model:
+        """A copy of the model with all the new tokens."""
         model = self._model
-        # As in tokenizers: were they looked for before NFC, some spellings would be missed.
+        # As in tokenizers: were they looked for before NFC, some forms of them would be missed.
         matching = dict.fromkeys(self._added, Matching(normalized=True))
         return model.having(
             special_tokens={**model.special_tokens, **self._specials},
@@ -119,11 +114,8 @@ class Additions:
         return {token: token_id for token_id, token in self._model.tokens.items()}
 
 
-# Smaller copies of a model.
-
-
 def truncate(model: Model, vocab_size: int) -> Model:
-    """The first merges, with the special and added tokens renumbered to follow them."""
+    """A copy with only the first merges, and the named tokens renumbered to follow them."""
     made = set(model.byte_ids) - {NO_TOKEN}
     used = made | model.names.keys()
     if type(vocab_size) is not int or not len(used) <= vocab_size <= model.vocab_size:
@@ -136,38 +128,51 @@ def truncate(model: Model, vocab_size: int) -> Model:
             break
         made.add(token_id)
         used.add(token_id)
-    return keeping(model, made)
+    return with_only(model, made)
 
 
-def keeping(model: Model, ordinary_ids: Set[int]) -> Model:
-    """A copy with only these ordinary tokens, among which are the bytes and each one's parts.
+def with_only(model: Model, ordinary_ids: Set[int]) -> Model:
+    """A copy with only these ordinary tokens, which must include the bytes and each one's parts.
 
-    The ids close up in their order, and the special and added tokens follow them.
+    They are renumbered from 0 in their order, and the special and added tokens follow them.
     """
     new = {old: index for index, old in enumerate(sorted(ordinary_ids))}
     merges = [
-        (new[a], new[b], new[made])
+        ((a, b), made)
         for (a, b), made in zip(model.merges, model.merge_ids, strict=True)
         if made in new and a in new and b in new
     ]
-    extra_tokens = {new[old]: token for old, token in model.extra_tokens.items() if old in new}
+    extra_ids = [old for old in model.extra_tokens if old in new]
     new |= zip(sorted(model.names.keys() - new.keys()), count(len(new)))
     for token_id in {*model.template.before, *model.template.after} - new.keys():
         raise GutenbpeError(f"the template needs the token {token_id}; keep more tokens")
+    return renumbered(model, new, merges, extra_ids)
+
+
+def renumbered(
+    model: Model,
+    new: Mapping[int, int],
+    merges: Sequence[tuple[Pair, int]],
+    extra_ids: Iterable[int],
+) -> Model:
+    """A copy with only these merges and extra tokens, and with the ids that `new` maps them to.
+
+    Each of the `merges` is a pair and the id that it makes, in the model's present ids.
+    """
     return replace(
         model,
-        merges=[(a, b) for a, b, _ in merges],
-        merge_ids=[made for _, _, made in merges],
-        byte_ids=[new.get(token_id, NO_TOKEN) for token_id in model.byte_ids],
+        merges=[(new[a], new[b]) for (a, b), _ in merges],
+        merge_ids=[new[made] for _, made in merges],
+        byte_ids=[new.get(old, NO_TOKEN) for old in model.byte_ids],
         special_tokens={text: new[old] for text, old in model.specials_by_id.items()},
         added_tokens={text: new[old] for text, old in model.added_tokens.items()},
-        extra_tokens=extra_tokens,
+        extra_tokens={new[old]: model.tokens[old] for old in extra_ids},
         template=model.template.renumbered(new),
     )
 
 
 def _ids_as_made(model: Model) -> Iterator[int]:
-    """The merges' ids in order, but each after its parts; then those of look-up alone."""
+    """Yield the merges' ids in order, but each after its parts, and then the extra tokens'."""
     made = set(model.byte_ids)
     waiting: dict[int, list[tuple[Pair, int]]] = {}
     for merge in zip(model.merges, model.merge_ids, strict=True):
@@ -184,16 +189,11 @@ def _ids_as_made(model: Model) -> Iterator[int]:
         yield from sorted(model.extra_tokens)
 
 
-# Which of an old tokenizer's ids each id of a new one stands for.
-
-FILE_NAME = "old_ids.json"
-VERSION = 1
-
-
 def old_ids(new: Model, old: Model) -> list[list[int]]:
-    """For each id of `new`, the same token in `old`, or else what `old` merges its bytes into.
+    """For each id of `new`, list the ids of `old` that it stands for.
 
-    An id that has no token, and a special or added token that `old` lacks, stand for none.
+    That is the same token in `old`, or else what `old` merges its bytes into. An unused id, and a
+    named token that `old` lacks, stand for none.
     """
     by_bytes = {token: i for i, token in sorted(old.tokens.items(), reverse=True)}
     rows: list[list[int]] = [[] for _ in range(new.vocab_size)]
@@ -215,6 +215,26 @@ def old_ids(new: Model, old: Model) -> list[list[int]]:
 
 
 def dumps(new: Model, old: Model) -> bytes:
-    """The content of an old_ids.json."""
-    document = {"version": VERSION, "old_vocab_size": old.vocab_size, "old_ids": old_ids(new, old)}
+    """The bytes of the old_ids.json that maps the ids of `new` to those of `old`."""
+    rows = old_ids(new, old)
+    document = {"version": _OLD_IDS_VERSION, "old_vocab_size": old.vocab_size, "old_ids": rows}
     return json.dumps(document, separators=(",", ":")).encode() + b"\n"
+
+
+def timestamps_note(model: Model) -> str | None:
+    """A warning if new tokens follow Whisper's timestamps, and otherwise None.
+
+    Whisper's decoders take every id after `<|notimestamps|>` for a timestamp.
+    """
+    last = model.named_tokens.get("<|notimestamps|>")
+    if last is None:
+        return None
+    later = (i for i in model.vocab if i > last)
+    first = next((i for i in later if not _TIMESTAMP.fullmatch(model.names.get(i, ""))), None)
+    if first is None:
+        return None
+    return (
+        f"Whisper takes every id above {last} for a timestamp, and so the new ids from {first} on: "
+        "in transformers, decode_with_timestamps and return_timestamps lose their words; use this "
+        "tokenizer only without timestamps"
+    )

@@ -4,9 +4,9 @@ EOT = "<|endoftext|>"
 FORMATS = ("gutenbpe", "huggingface", "tiktoken", "gpt2", "minbpe", "quickbpe", "ycode")
 MAX_VOCAB_SIZE = 1 << 24
 MAX_RESERVED_TOKENS = 1 << 16
-"""Special tokens that a file gives only the number of."""
+"""The most special tokens that a file or an option may ask for by their number alone."""
 MAX_VOCAB_BYTES = 512 << 20
-"""All the tokens of one tokenizer together."""
+"""The most bytes that all the tokens of one tokenizer may have together."""
 MAX_CHUNK_BYTES = 64 << 20
 PATTERN_SECONDS = 5.0
 PATTERN_SECONDS_PER_MB = 2.0

@@ -1,4 +1,8 @@
-"""A tokenizer as checked data: what the trainer makes, the formats store and the codec runs."""
+"""A tokenizer as checked data: what the trainer makes, the formats store and the codec runs.
+
+An ordinary token is a byte, the result of a merge, or an extra token that a file lists although no
+merge makes it. A named token is a special or an added one, which is found by its text.
+"""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,108 +16,10 @@ from gutenbpe.bpe.limits import EOT as EOT
 from gutenbpe.bpe.limits import MAX_VOCAB_BYTES, MAX_VOCAB_SIZE
 from gutenbpe.common.errors import GutenbpeError
 
-# Checks the ids and texts that tokens are given, and numbers special tokens.
-
 Specials = Mapping[str, int] | Iterable[str]
 """Special tokens with their ids, or their texts alone."""
 
-
-def check_tokens(tokens: Mapping[int, bytes]) -> None:
-    for token_id, token in tokens.items():
-        check_id(token_id, f"the token {token!r}")
-        if not isinstance(token, bytes):
-            raise GutenbpeError(f"token {token_id} must be bytes, not {token!r}")
-
-
-def check_special_texts(texts: Iterable[str]) -> list[str]:
-    """The texts as a list, if they are usable as special tokens."""
-    if isinstance(texts, str | bytes):
-        raise GutenbpeError(f"special tokens come as a list: pass [{texts!r}]")
-    checked: dict[str, None] = {}
-    for text in texts:
-        if not isinstance(text, str) or not text or text.encode(errors="ignore").decode() != text:
-            raise GutenbpeError(f"a special token must be non-empty Unicode text, not {text!r}")
-        if text in checked:
-            raise GutenbpeError(f"the special token {text!r} is listed twice")
-        checked[text] = None
-    return list(checked)
-
-
-def check_id(token_id: object, owner: str) -> None:
-    if type(token_id) is not int or not 0 <= token_id < MAX_VOCAB_SIZE:
-        raise GutenbpeError(
-            f"{owner} has the id {token_id!r}; ids are integers from 0 to {MAX_VOCAB_SIZE - 1}"
-        )
-
-
-def with_ids(wanted: Specials, unused: Mapping[int, bytes], free: int) -> dict[str, int]:
-    """A special with no id takes that of the `unused` token with its text, or one from `free`."""
-    texts = check_special_texts(wanted)
-    if isinstance(wanted, Mapping):
-        for text, token_id in wanted.items():
-            check_id(token_id, f"the special token {text!r}")
-        return dict(wanted)
-    listed, new = {token: token_id for token_id, token in unused.items()}, count(free)
-    return {text: listed[text.encode()] if text.encode() in listed else next(new) for text in texts}
-
-
-def without_specials(tokens: Mapping[int, bytes], specials: Mapping[str, int]) -> dict[int, bytes]:
-    """The tokens, less those that stand for one of the specials."""
-    taken = {token_id: text.encode() for text, token_id in specials.items()}
-    return {token_id: token for token_id, token in tokens.items() if taken.get(token_id) != token}
-
-
-def id_in_use(text: str, token_id: int, owner: str, free: int) -> GutenbpeError:
-    return GutenbpeError(
-        f"id {token_id} of the special token {text!r} is already used by {owner}; "
-        f"give it a free id, such as {free}"
-    )
-
-
-# How a special or added token is found in text.
-
-
-class Matching(NamedTuple):
-    """The options of tokenizers' `AddedToken`. Without any, a token is found wherever it stands."""
-
-    lstrip: bool = False
-    """It takes the whitespace before it, which is then lost."""
-    rstrip: bool = False
-    """It takes the whitespace after it."""
-    single_word: bool = False
-    """It is plain text where a word character touches it."""
-    normalized: bool = False
-    """It is looked for after the others, and after the normalizer."""
-
-
-# The keys of a loaded tokenizer_config.json, brought up to date for the next save.
-
 _PATH_KEY = re.compile(r"(^|_)(path|file|dir)$")
-
-
-def names_a_path(key: str) -> bool:
-    """Such a key tells of someone's own folders, and transformers sets it anew at each load."""
-    return _PATH_KEY.search(key) is not None
-
-
-def config_to_save(loaded: Mapping[str, Any], vocab_size: int) -> dict[str, Any]:
-    """What `loaded` says, for a tokenizer of this size, in words that transformers 4 and 5 read."""
-    options = {key: value for key, value in loaded.items() if not names_a_path(key)}
-    options.pop("fast_tokenizer_files", None)  # they would be read in place of tokenizer.json
-    if "vocab_size" in options:
-        options["vocab_size"] = vocab_size
-    if options.get("tokenizer_class") == "TokenizersBackend":  # version 5's name for the default
-        del options["tokenizer_class"]
-    if isinstance(options.get("extra_special_tokens"), list):  # version 4 takes only a mapping
-        texts = options.pop("extra_special_tokens")
-        others = options.get("additional_special_tokens")
-        if isinstance(others, list):
-            texts = [*texts, *(text for text in others if text not in texts)]
-        options["additional_special_tokens"] = texts
-    return options
-
-
-# A tokenizer as checked data: what the trainer makes, the formats store and the codec runs.
 
 Pair = tuple[int, int]
 
@@ -130,6 +36,22 @@ _FREE_FIELDS = {
 _NAMED_TABLES = ("named_tokens", "names", "vocab", "vocab_size")
 
 
+class Matching(NamedTuple):
+    """How a named token is found in text: the options of tokenizers' `AddedToken`.
+
+    A token with none of them is found wherever it stands.
+    """
+
+    lstrip: bool = False
+    """It takes the whitespace before it, which is then lost."""
+    rstrip: bool = False
+    """It takes the whitespace after it."""
+    single_word: bool = False
+    """It is plain text where a word character touches it."""
+    normalized: bool = False
+    """It is looked for after the others, and after the normalizer."""
+
+
 class Template(NamedTuple):
     """The ids that `add_special_tokens=True` puts around a text's own."""
 
@@ -137,24 +59,25 @@ class Template(NamedTuple):
     after: tuple[int, ...] = ()
 
     def renumbered(self, new: Mapping[int, int]) -> "Template":
+        """A copy in which the ids that are keys of `new` are replaced by its values."""
         return Template(*(tuple(new.get(old, old) for old in ids) for ids in self))
 
 
 @dataclass(frozen=True)
 class Model:
-    """Merge `i` joins the ids `merges[i]` into the id `merge_ids[i]`.
+    """An immutable tokenizer, in which merge `i` joins the ids `merges[i]` into `merge_ids[i]`.
 
     Constructing one checks it, so a Model that exists is safe to hand to the native core.
     """
 
     pattern: str
-    """The expression, never a name. Empty for none."""
+    """The regular expression, and never a built-in one's name. It is empty for no pattern."""
     merges: Sequence[Pair]
     merge_ids: Sequence[int]
     byte_ids: Sequence[int]
     """The id of each byte value, or NO_TOKEN."""
     special_tokens: Mapping[str, int]
-    """Matched where allowed. Of several names for one id, the first is what it decodes to."""
+    """These are matched only where allowed. An id with several names decodes to the first."""
     extra_tokens: Mapping[int, bytes] = field(default_factory=dict)
     """Imported tokens that no merge makes. Encoding yields them only with `whole_chunks`."""
     train_sha256: str | None = None
@@ -162,14 +85,14 @@ class Model:
     whole_chunks: bool = False
     """Whether a chunk that is a token takes that id, whatever the merges would make of it."""
     added_tokens: Mapping[str, int] = field(default_factory=dict)
-    """Like the special tokens, but always matched, and never skipped in decoding."""
+    """These are like special tokens, but are always matched, and never skipped in decoding."""
     matching: Mapping[str, Matching] = field(default_factory=dict)
-    """For those special and added tokens that have any of the options."""
+    """The options of those special and added tokens that have any."""
     template: Template = field(default_factory=Template)
     roles: Mapping[str, str] = field(default_factory=dict)
     """The text of the token that plays each of the ROLES."""
     chat_template: str | None = None
-    """Jinja, for transformers to run."""
+    """A Jinja template for chats, which transformers runs."""
     settings: Mapping[str, Any] = field(default_factory=dict)
     """What Hugging Face's files said that changes no id here, kept as JSON for the next save."""
 
@@ -189,16 +112,16 @@ class Model:
         special_tokens: Specials = (),
         train_sha256: str | None = None,
     ) -> Self:
-        """The standard numbering: bytes, merges, then any specials that come without ids."""
+        """Number the bytes, then the merges, then any special tokens that come without ids."""
         end = 256 + len(merges)
-        specials = with_ids(special_tokens, {}, end)
+        specials = numbered_specials(special_tokens, {}, end)
         return cls(pattern, merges, range(256, end), range(256), specials, {}, train_sha256)
 
     @classmethod
     def from_table(
         cls, pattern: str, table: native.Vocabulary, extra_tokens: Mapping[int, bytes]
     ) -> Self:
-        """Over merges that the core has checked already."""
+        """Wrap bytes and merges that the core has checked, with no Python object for each."""
         merges = PerMerge(table, native.Vocabulary.merges)
         merge_ids = PerMerge(table, native.Vocabulary.merge_ids)
         return cls(pattern, merges, merge_ids, table.byte_ids(), {}, extra_tokens)
@@ -211,7 +134,10 @@ class Model:
         merges: Iterable[tuple[bytes, bytes]],
         special_tokens: Specials = (),
     ) -> Self:
-        """Keep the ids of `vocab`. A special without an id takes its entry there, or a new id."""
+        """Build a model from each id's bytes and the merges as pairs of bytes, keeping the ids.
+
+        A special token that comes without an id takes its entry in `vocab`, or else a new id.
+        """
         tokens = dict(vocab)
         check_tokens(tokens)
         byte_merges = list(merges)
@@ -221,7 +147,7 @@ class Model:
                 raise GutenbpeError(f"merge {rank} must be a pair of bytes, not {pair!r}")
         ordinary = {bytes([byte]) for byte in range(256)} | {a + b for a, b in byte_merges}
         unused = {token_id: token for token_id, token in tokens.items() if token not in ordinary}
-        specials = with_ids(special_tokens, unused, max(tokens, default=-1) + 1)
+        specials = numbered_specials(special_tokens, unused, max(tokens, default=-1) + 1)
 
         ids: dict[bytes, int] = {}
         for token_id, token in sorted(without_specials(tokens, specials).items()):
@@ -301,7 +227,7 @@ class Model:
 
     @property
     def all_roles(self) -> dict[str, str]:
-        """With `<|endoftext|>` as eos, if it is special and no other token is."""
+        """The roles, with a special `<|endoftext|>` as eos unless another token has that role."""
         return ({"eos": EOT} if EOT in self.special_tokens else {}) | dict(self.roles)
 
     @property
@@ -322,11 +248,11 @@ class Model:
 
     @property
     def config(self) -> dict[str, Any]:
-        """The keys that a save carries over from the tokenizer_config.json that was loaded."""
-        return config_to_save(self.settings.get("config", {}), self.vocab_size)
+        """The keys of the loaded tokenizer_config.json that the next save writes again."""
+        return _config_to_save(self.settings.get("config", {}), self.vocab_size)
 
     def token(self, token_id: int) -> bytes | None:
-        """As `tokens.get`, without making them all."""
+        """The bytes of one ordinary token, or None. Unlike `tokens`, this builds no dict."""
         made = self.table.token(token_id) if 0 <= token_id < MAX_VOCAB_SIZE else None
         return made or self.extra_tokens.get(token_id)
 
@@ -335,7 +261,7 @@ class Model:
         return {token_id for token_id in ids if self.token(token_id) is not None}
 
     def having(self, **changes: Any) -> Self:
-        """A copy with other fields, but the same bytes and merges, which are not checked again."""
+        """A copy with some fields changed. Unchanged bytes and merges are not checked again."""
         if changes.get("extra_tokens") == self.extra_tokens:
             del changes["extra_tokens"]
         if changes.keys() - _FREE_FIELDS:
@@ -351,16 +277,14 @@ class Model:
         return self._meaning() == other._meaning()
 
     def __getstate__(self) -> dict[str, object]:
-        """The cached tables stay out of pickles."""
+        """Send only the fields to a worker process, which builds its own tables."""
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
-    def __setstate__(self, state: Mapping[str, object]) -> None:
-        """A pickle of an earlier release lacks the newer fields."""
-        factories = {each.name: each.default_factory for each in fields(self)}
-        defaults = {name: make() for name, make in factories.items() if callable(make)}
-        self.__dict__.update(defaults, **state)
+    def __setstate__(self, state: Mapping[str, Any]) -> None:
+        Model.__init__(self, **state)
 
     def _meaning(self) -> dict[str, object]:
+        """The fields, in a form that doesn't depend on which format they were read from."""
         lists = {name: list(getattr(self, name)) for name in ("merges", "merge_ids", "byte_ids")}
         others: dict[str, object] = {
             "roles": self.all_roles,
@@ -371,7 +295,7 @@ class Model:
         return {each.name: getattr(self, each.name) for each in fields(self)} | lists | others
 
     def _check_named_tokens(self) -> None:
-        """Check all that is said of the special and added tokens."""
+        """Check the special and added tokens, and the other fields that `having` may change."""
         check_special_texts([*self.special_tokens, *self.added_tokens])
         for text, token_id in self.named_tokens.items():
             check_id(token_id, f"the special token {text!r}")
@@ -398,3 +322,87 @@ class Model:
             raise GutenbpeError(f"the template adds the id {token_id}, which no token has")
         if not isinstance(self.chat_template, str | None):
             raise GutenbpeError(f"a chat template is Jinja in a str, not {self.chat_template!r}")
+
+
+def check_tokens(tokens: Mapping[int, bytes]) -> None:
+    """Refuse a vocabulary that is not a mapping from valid ids to bytes."""
+    for token_id, token in tokens.items():
+        check_id(token_id, f"the token {token!r}")
+        if not isinstance(token, bytes):
+            raise GutenbpeError(f"token {token_id} must be bytes, not {token!r}")
+
+
+def check_special_texts(texts: Iterable[str]) -> list[str]:
+    """Return the texts as a list, or refuse them if they cannot be special tokens."""
+    if isinstance(texts, str | bytes):
+        raise GutenbpeError(f"special tokens come as a list: pass [{texts!r}]")
+    checked: dict[str, None] = {}
+    for text in texts:
+        if not isinstance(text, str) or not text or text.encode(errors="ignore").decode() != text:
+            raise GutenbpeError(f"a special token must be non-empty Unicode text, not {text!r}")
+        if text in checked:
+            raise GutenbpeError(f"the special token {text!r} is listed twice")
+        checked[text] = None
+    return list(checked)
+
+
+def check_id(token_id: object, owner: str) -> None:
+    """Refuse anything but an int within the limit. `owner` says whose id it is."""
+    if type(token_id) is not int or not 0 <= token_id < MAX_VOCAB_SIZE:
+        raise GutenbpeError(
+            f"{owner} has the id {token_id!r}; ids are integers from 0 to {MAX_VOCAB_SIZE - 1}"
+        )
+
+
+def numbered_specials(wanted: Specials, unused: Mapping[int, bytes], free: int) -> dict[str, int]:
+    """Give each special token its id.
+
+    One that comes without an id takes that of the `unused` token with its text, or else the next id
+    from `free` on.
+    """
+    texts = check_special_texts(wanted)
+    if isinstance(wanted, Mapping):
+        for text, token_id in wanted.items():
+            check_id(token_id, f"the special token {text!r}")
+        return dict(wanted)
+    listed, new = {token: token_id for token_id, token in unused.items()}, count(free)
+    return {text: listed[text.encode()] if text.encode() in listed else next(new) for text in texts}
+
+
+def without_specials(tokens: Mapping[int, bytes], specials: Mapping[str, int]) -> dict[int, bytes]:
+    """The tokens, less those that have both the id and the text of a special token."""
+    taken = {token_id: text.encode() for text, token_id in specials.items()}
+    return {token_id: token for token_id, token in tokens.items() if taken.get(token_id) != token}
+
+
+def id_in_use(text: str, token_id: int, owner: str, free: int) -> GutenbpeError:
+    """The error for a special token that asks for the id of `owner`."""
+    return GutenbpeError(
+        f"id {token_id} of the special token {text!r} is already used by {owner}; "
+        f"give it a free id, such as {free}"
+    )
+
+
+def names_a_path(key: str) -> bool:
+    """Whether a key of tokenizer_config.json holds a path on the machine that saved it.
+
+    transformers sets such keys anew at each load, so they are never kept.
+    """
+    return _PATH_KEY.search(key) is not None
+
+
+def _config_to_save(loaded: Mapping[str, Any], vocab_size: int) -> dict[str, Any]:
+    """Bring a loaded tokenizer_config.json up to date, so that transformers 4 and 5 read it."""
+    options = {key: value for key, value in loaded.items() if not names_a_path(key)}
+    options.pop("fast_tokenizer_files", None)  # they would be read in place of tokenizer.json
+    if "vocab_size" in options:
+        options["vocab_size"] = vocab_size
+    if options.get("tokenizer_class") == "TokenizersBackend":  # version 5's name for the default
+        del options["tokenizer_class"]
+    if isinstance(options.get("extra_special_tokens"), list):  # version 4 takes only a mapping
+        texts = options.pop("extra_special_tokens")
+        others = options.get("additional_special_tokens")
+        if isinstance(others, list):
+            texts = [*texts, *(text for text in others if text not in texts)]
+        options["additional_special_tokens"] = texts
+    return options

@@ -64,16 +64,16 @@ _NAMES = {expression: name for name, expression in BUILT_IN.items()}
 
 _GPT2_AS_PUBLISHED = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
 
-# Spellings that cut every text as a built-in pattern does, in `regex`, Oniguruma and fancy-regex.
+# Expressions that cut every text as a built-in pattern does, in `regex`, Oniguruma and fancy-regex.
 # Oniguruma reads cl100k's {1,3}+ otherwise.
-SPELLINGS = {
+EQUIVALENTS = {
     **{BUILT_IN[name]: name for name in BUILT_IN if name not in ("cl100k", "deepseek", "none")},
     _GPT2_AS_PUBLISHED: "gpt2",
     r"'(?:[sdmt]|ll|ve|re)| ?\p{L}++| ?\p{N}++| ?[^\s\p{L}\p{N}]++|\s++$|\s+(?!\S)|\s": "gpt2",
     _like_llama3(r"\p{N}{1,3}"): "gpt4",
 }
 
-# How tokenizer.json files spell a step, where we spell it otherwise. Fast encoders look for these
+# How tokenizer.json files write a step, where we write it otherwise. Fast encoders look for these
 # very strings. They too mean the same in all three engines.
 PUBLISHED = {
     BUILT_IN["gpt2"]: _GPT2_AS_PUBLISHED,
@@ -89,9 +89,10 @@ _NARROW_SCANNERS = _NAMES | {EACH_DIGIT + THEN + BUILT_IN["gpt2"]: "digits_gpt2"
 
 
 def _wide_step(step: str) -> str:
-    """A chunk, and up to 63 more, each of which starts with a space between two `edge`s.
+    """The step that matches a chunk and up to 63 more, each of which starts with a space.
 
-    deepseek skips control characters, so they can't be edges.
+    That space must stand between two `edge` characters. deepseek skips control characters, so they
+    can't be edges.
     """
     edge = r"[\p{L}\p{M}\p{P}\p{S}]" if step == _DEEPSEEK_WORDS else r"[^\s\p{N}]"
     chunk = PUBLISHED.get(step, step)
@@ -116,12 +117,13 @@ def name_of(expression: str) -> str | None:
 
 
 def steps(expression: str) -> list[str]:
+    """The expressions that the pattern applies in turn. The empty pattern has none."""
     return expression.split(THEN) if expression else []
 
 
 def in_turn(expressions: Iterable[str]) -> str:
-    """The pattern that takes these steps."""
-    return THEN.join(_our_spelling(step) for each in expressions for step in steps(each))
+    """Join expressions into the pattern that applies them in turn."""
+    return THEN.join(_canonical(step) for each in expressions for step in steps(each))
 
 
 def scanner_of(expression: str) -> str | None:
@@ -147,15 +149,18 @@ def narrowed(wide: str) -> str:
 
 
 def resolve(pattern: str) -> str:
-    """The built-in expression that `pattern` names or spells, or else `pattern`, if valid."""
+    """Turn a pattern's name or expression into the expression to use, or refuse it.
+
+    An expression that is equivalent to a built-in one becomes that, so the core can run it.
+    """
     if not isinstance(pattern, str):
         raise GutenbpeError(f"a pattern is a str, not {pattern!r}; for no pattern pass 'none'")
     if THEN in pattern:
         return in_turn(map(resolve, steps(pattern)))
     if pattern in BUILT_IN:
         return BUILT_IN[pattern]
-    if pattern in SPELLINGS:
-        return BUILT_IN[SPELLINGS[pattern]]
+    if pattern in EQUIVALENTS:
+        return BUILT_IN[EQUIVALENTS[pattern]]
     if pattern in (EACH_DIGIT, *_DEEPSEEK, *WIDE_STEPS) or scanner_of(pattern):
         return pattern  # which spares importing `regex`
     import regex
@@ -181,5 +186,6 @@ def _without_first_space(expression: str) -> str:
     return in_turn([expression]).removeprefix(PREFIX_SPACE).removeprefix(THEN)
 
 
-def _our_spelling(step: str) -> str:
-    return BUILT_IN[SPELLINGS[step]] if step in SPELLINGS else _FROM_PUBLISHED.get(step, step)
+def _canonical(step: str) -> str:
+    """Our own form of a step that is known to be written in other ways too."""
+    return BUILT_IN[EQUIVALENTS[step]] if step in EQUIVALENTS else _FROM_PUBLISHED.get(step, step)

@@ -1,13 +1,14 @@
-"""Cuts documents into batches that can be counted or encoded apart, in any order."""
+"""Cuts documents into batches that can be counted or encoded apart, in any order.
 
-import codecs
+A long document is cut only where both sides give the chunks that the whole would give. So no result
+depends on the size of the batches, or on how they are shared among workers.
+"""
+
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby, islice
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gutenbpe.bpe import custom_patterns, patterns
@@ -16,8 +17,7 @@ from gutenbpe.bpe.limits import MAX_CHUNK_BYTES
 from gutenbpe.bpe.model import Matching
 from gutenbpe.common.cluster import require_same
 from gutenbpe.common.decoding import utf8
-from gutenbpe.common.errors import GutenbpeError, InvalidTextError
-from gutenbpe.common.files import StrPath, read_blocks
+from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.pools import FileSpan
 
 if TYPE_CHECKING:
@@ -25,35 +25,44 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 
-# The unit of work for counting and encoding.
-
 Piece = bytes | memoryview
 
 _PIECE_WEIGHT = 32
 _WIDEST_GAP = 4096
 
+Text = str | bytes | Iterable[str | bytes]
+"""The text of one document. A long one comes in parts, which may break anywhere."""
+
+BATCH_BYTES = 1 << 20
+_MOST_PIECES = 1 << 14
+_SEAM_SEARCH_BYTES = 4096
+_SEAMS_TRIED = 16
+
 
 @dataclass
 class Batch:
-    """Pieces of text. Splitting each alone gives the chunks of the whole."""
+    """The unit of work: pieces of text, each of which the core cuts into chunks on its own."""
 
     pieces: list[Piece] = field(default_factory=list)
     openings: list[int] = field(default_factory=list)
     """The indices of the pieces that begin a document."""
     size: int = 0
     group: str = ""
-    """Of all its text, where training mixes groups."""
+    """The group that all its text belongs to, where training mixes groups."""
 
     def weight(self) -> int:
-        """Its size, and something for each piece, so that no full batch counts as a small one."""
+        """An estimate of the work: the bytes, and a little more for each piece."""
         return self.size + _PIECE_WEIGHT * len(self.pieces)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Batch, (list(map(bytes, self.pieces)), self.openings, self.size, self.group)
 
 
-class BatchInFile(Batch):
-    """Its pieces lie close together in one file, and whoever first asks for them reads them."""
+class _BatchInFile(Batch):
+    """A batch whose pieces lie close together in one file, and are read when first needed.
+
+    A worker can thus read its own text, which need not be sent to it.
+    """
 
     def __init__(self, span: FileSpan) -> None:
         self.span = span
@@ -61,9 +70,11 @@ class BatchInFile(Batch):
         self.openings = []
 
     def reaches(self, piece: FileSpan) -> bool:
+        """Whether the piece follows closely enough in the same file to join this batch."""
         return piece.path == self.span.path and 0 <= piece.start - self.span.end <= _WIDEST_GAP
 
     def add(self, piece: FileSpan, *, opens: bool) -> None:
+        """Append a piece. `opens` says whether it begins a document."""
         start, end = piece.start - self.span.start, piece.end - self.span.start
         if opens:
             self.openings.append(len(self.bounds))
@@ -81,100 +92,11 @@ class BatchInFile(Batch):
 
     def __reduce__(self) -> tuple[Any, ...]:
         state = {key: value for key, value in vars(self).items() if key != "pieces"}
-        return BatchInFile, (self.span,), state
-
-
-# Whatever the caller has, as blocks of UTF-8.
-
-Text = str | bytes | Iterable[str | bytes]
-"""The text of one document. A long one comes in parts, which may break anywhere."""
-
-
-def each_text(texts: Iterable[str]) -> Iterator[str]:
-    """Refuse what would iterate to something else than its text, as a record does to its keys."""
-    _refuse_records(texts)
-    for text in texts:
-        if not isinstance(text, str | bytes):
-            _refuse_records(text)
-            raise TypeError(f"a text must be a str, not {type(text).__name__}")
-        yield text
-
-
-def documents_in(texts: str | Iterable[str | Iterable[str]]) -> Iterator[Text]:
-    """What there is to train on. An item may be a batch of documents, or a stream of just one."""
-    _refuse_records(texts)
-    for item in [texts] if isinstance(texts, str | bytes) else texts:
-        if isinstance(item, str | bytes | Iterator):
-            yield item
-        else:
-            yield from each_text(item if isinstance(item, Iterable) else [item])
-
-
-def _refuse_records(value: object) -> None:
-    if isinstance(value, os.PathLike):
-        raise TypeError(f"{value} is a path, not a text; call train_files or encode_file")
-    if isinstance(value, Mapping) or hasattr(value, "columns"):
-        raise TypeError(
-            f"a {type(value).__name__} is not a text; pass the field that holds it, "
-            'such as row["text"] for each row'
-        )
-
-
-def blocks_of(document: Text, size: int) -> Iterator[bytes]:
-    """The document in blocks of at most `size` bytes or characters."""
-    half = ""  # a high surrogate, which waits for the low one that may follow
-    for part in (document,) if isinstance(document, str | bytes) else document:
-        if not isinstance(part, str | bytes):
-            raise TypeError(f"text must be str or UTF-8 bytes, not {type(part).__name__}")
-        for start in range(0, len(part), size):
-            block = part[start : start + size]
-            if isinstance(block, bytes):
-                yield utf8(half) + block
-                half = ""
-            else:
-                block = half + block
-                half = block[-1] if "\ud800" <= block[-1] < "\udc00" else ""
-                yield utf8(block.removesuffix(half))
-    if half:
-        yield utf8(half)
-
-
-@contextmanager
-def naming_invalid_text(paths: Sequence[StrPath]) -> Iterator[None]:
-    """If the block meets invalid UTF-8, find which of the files holds it, and where."""
-    try:
-        yield
-    except InvalidTextError:
-        for path in paths:
-            if Path(path).is_file() and (line := _first_invalid_line(path)):
-                raise InvalidTextError(
-                    f"{path}, line {line}: not valid UTF-8; convert the file, with iconv for one"
-                ) from None
-        raise
-
-
-def _first_invalid_line(path: StrPath) -> int | None:
-    decoder = codecs.getincrementaldecoder("utf-8")()
-    line = 1
-    try:
-        for block in read_blocks(path):
-            line += decoder.decode(block).count("\n")
-        decoder.decode(b"", final=True)
-    except UnicodeDecodeError as error:
-        return line + error.object.count(b"\n", 0, error.start)
-    return None
-
-
-# Cuts documents into batches that can be counted or encoded apart, in any order.
-
-BATCH_BYTES = 1 << 20
-_MOST_PIECES = 1 << 14
-_SEAM_SEARCH_BYTES = 4096
-_SEAMS_TRIED = 16
+        return _BatchInFile, (self.span,), state
 
 
 class Splitter:
-    """A pattern, and the normalizer and the special or added tokens that come before it."""
+    """Cuts text into chunks: at the named tokens first, and after the normalizer by the pattern."""
 
     def __init__(
         self,
@@ -202,7 +124,7 @@ class Splitter:
         strips = any(each.lstrip or each.rstrip for each in options)
         shares_ids = len(set(specials.values())) < len(specials)
         self.changes_text = nfc or adds_spaces or strips or shares_ids
-        """Whether the ids of a text may decode to another."""
+        """Whether the ids of a text may decode to a different text."""
 
     def with_pattern(self, expression: str) -> "Splitter":
         return Splitter(expression, *self._arguments[1:])
@@ -214,7 +136,7 @@ class Splitter:
         require_same(self._versions(), versions)
 
     def _versions(self) -> str:
-        """What must be equal on two machines, besides our Python, for the chunks to be."""
+        """The versions that two machines must share, besides gutenbpe's, to cut text alike."""
         core = f"core {native.SOURCE_SHA256[:12]}"
         if not self.is_custom:
             return core
@@ -223,23 +145,25 @@ class Splitter:
         return f"{core} with regex {regex.__version__}"
 
     def lengths(self, pieces: list[Piece]) -> bytes | None:
-        """What the core needs to know of a custom pattern's chunks; None for a built-in one."""
+        """Run a custom pattern, for its chunks' lengths. A built-in one gives None."""
         if not self.is_custom:
             return None
         segments = [segment for piece in pieces for segment in self.native.segments(piece)]
         return custom_patterns.chunk_lengths(self.expression, segments)
 
-    def spelled(self, piece: Piece, spell: Callable[[int], bytes]) -> bytes:
-        """What the piece's ids decode to. `spell` gives the bytes of a special or added token."""
-        return self.native.normalized(piece, self._lengths_if_spaced(piece), spell)
+    def normalized(self, piece: Piece, token_bytes: Callable[[int], bytes]) -> bytes:
+        """The bytes that the piece's ids decode to. `token_bytes` gives those of a named token."""
+        return self.native.normalized(piece, self._lengths_if_spaced(piece), token_bytes)
+
+    spelled = normalized
 
     def aligned(
-        self, piece: Piece, spell: Callable[[int], bytes]
+        self, piece: Piece, token_bytes: Callable[[int], bytes]
     ) -> "tuple[NDArray[np.int64], NDArray[np.int64]]":
-        """For each byte of `spelled`, the characters of the piece where it starts and ends."""
+        """For each byte of `normalized`, where its source starts and ends, in characters."""
         import numpy as np
 
-        found = self.native.aligned(piece, self._lengths_if_spaced(piece), spell)
+        found = self.native.aligned(piece, self._lengths_if_spaced(piece), token_bytes)
         spans = np.frombuffer(found, np.int64)
         return spans[::2], spans[1::2]
 
@@ -253,14 +177,14 @@ class Splitter:
             yield from gather(run, size or BATCH_BYTES)
 
     def _batches_in_file(self, documents: Iterable[FileSpan], size: int) -> Iterator[Batch]:
-        """Only a long document is read here, to find where it can be cut."""
+        """Gather documents that lie in a file. Only a long one is read, to find its cuts."""
         batch = None
         for document in documents:
             for piece in [document] if len(document) <= 2 * size else self._parts(document, size):
                 if batch and not batch.reaches(piece):
                     yield batch
                     batch = None
-                batch = batch or BatchInFile(piece)
+                batch = batch or _BatchInFile(piece)
                 batch.add(piece, opens=piece.start == document.start)
                 if 2 * batch.size >= size or len(batch.bounds) >= _MOST_PIECES:
                     yield batch
@@ -288,12 +212,16 @@ class Splitter:
             yield batch
 
     def _settled(self, text: Piece) -> int:
-        """How many bytes can be split on their own, whatever follows."""
+        """The length of a prefix whose chunks are the same whatever text follows."""
         cut = self.native.settled(text)
         return max(cut, self._last_cut_at_a_seam(text)) if self.is_custom else cut
 
     def _last_cut_at_a_seam(self, text: Piece) -> int:
-        """A seam may lie inside skipped text, so it is tried between the seams on either side."""
+        """The last place where a custom pattern lets the text be cut, or 0 if none is found.
+
+        A seam may lie inside text that the pattern skips, where a cut would make two chunks of one.
+        So each is tried out on the text between the seams on either side.
+        """
         start = max(len(text) - _SEAM_SEARCH_BYTES, 0)
         found = (
             start + at for at in custom_patterns.last_seams(self.expression, bytes(text[start:]))
@@ -310,10 +238,11 @@ class Splitter:
         return 0
 
     def _pieces(self, document: Text, size: int) -> Iterator[Piece]:
+        """Cut one document into pieces of about `size` bytes, or longer where no cut is safe."""
         held: list[Piece] = []
         held_bytes = 0
         enough = size
-        for block in blocks_of(document, size):
+        for block in _blocks_of(document, size):
             held.append(block)
             held_bytes += len(block)
             if held_bytes < enough:
@@ -336,3 +265,57 @@ class Splitter:
                     f"of {MAX_CHUNK_BYTES >> 20} MiB; use a pattern, or pass shorter documents"
                 )
         yield b"".join(held)
+
+
+def each_text(texts: Iterable[str]) -> Iterator[str]:
+    """Yield the texts, and refuse an item that is none, such as a record or a path."""
+    _refuse_records(texts)
+    for text in texts:
+        if not isinstance(text, str | bytes):
+            _refuse_records(text)
+            raise TypeError(f"a text must be a str, not {type(text).__name__}")
+        yield text
+
+
+def documents_in(texts: str | Iterable[str | Iterable[str]]) -> Iterator[Text]:
+    """Yield the documents in the `texts` argument of training.
+
+    An item that is an iterator is one document, in parts. Any other iterable is a batch of
+    documents.
+    """
+    _refuse_records(texts)
+    for item in [texts] if isinstance(texts, str | bytes) else texts:
+        if isinstance(item, str | bytes | Iterator):
+            yield item
+        else:
+            yield from each_text(item if isinstance(item, Iterable) else [item])
+
+
+def _refuse_records(value: object) -> None:
+    """Refuse a path, a mapping or a table. Iterating over a record would give only its keys."""
+    if isinstance(value, os.PathLike):
+        raise TypeError(f"{value} is a path, not a text; call train_files or encode_file")
+    if isinstance(value, Mapping) or hasattr(value, "columns"):
+        raise TypeError(
+            f"a {type(value).__name__} is not a text; pass the field that holds it, "
+            'such as row["text"] for each row'
+        )
+
+
+def _blocks_of(document: Text, size: int) -> Iterator[bytes]:
+    """Yield the document as UTF-8, in blocks of at most `size` bytes or characters."""
+    half = ""  # a high surrogate, which waits for the low one that may follow
+    for part in (document,) if isinstance(document, str | bytes) else document:
+        if not isinstance(part, str | bytes):
+            raise TypeError(f"text must be str or UTF-8 bytes, not {type(part).__name__}")
+        for start in range(0, len(part), size):
+            block = part[start : start + size]
+            if isinstance(block, bytes):
+                yield utf8(half) + block
+                half = ""
+            else:
+                block = half + block
+                half = block[-1] if "\ud800" <= block[-1] < "\udc00" else ""
+                yield utf8(block.removesuffix(half))
+    if half:
+        yield utf8(half)

@@ -1,6 +1,11 @@
-"""The public class, `Tokenizer`."""
+"""The public class `Tokenizer`, which trains, loads, saves, encodes and decodes.
+
+It checks what callers pass, and hands the work on: a `Model` holds the data, a `Codec` runs it, the
+`train` package makes it, and the `formats` package stores it.
+"""
 
 import codecs
+import json
 import operator
 import os
 import threading
@@ -13,71 +18,21 @@ from numpy.typing import DTypeLike
 
 from gutenbpe.bpe import editing, formats, patterns
 from gutenbpe.bpe.codec import Allowed, Codec, Ids, Span, encode_file
-from gutenbpe.bpe.editing import old_ids
-from gutenbpe.bpe.model import EOT, Model, Pair, Specials
+from gutenbpe.bpe.formats.gutenbpe import dumps, parse
+from gutenbpe.bpe.limits import EOT
+from gutenbpe.bpe.model import Model, Pair, Specials
 from gutenbpe.bpe.splitter import documents_in, each_text
 from gutenbpe.bpe.train import training
 from gutenbpe.bpe.train.base import Base, load_base
 from gutenbpe.bpe.train.options import SUPERWORDS_SAMPLE_BYTES, TrainOptions
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import StrPath
-
-# Turns what callers pass to `Tokenizer` into the plain values that the library checks.
-
-
-def train_options(
-    vocab_size: int,
-    *,
-    special_tokens: Sequence[str],
-    min_frequency: int,
-    superwords: float,
-    superwords_sample_bytes: int,
-    max_token_bytes: int | None,
-    roles: Mapping[str, str] | None,
-    reserved_tokens: int,
-    **others: Any,
-) -> TrainOptions:
-    specials = plain_specials(special_tokens)
-    if isinstance(specials, Mapping):
-        raise GutenbpeError(
-            "training numbers the special tokens itself, so pass a list; to choose their ids, "
-            "train with special_tokens=() and call register_special_tokens"
-        )
-    if not isinstance(max_token_bytes, bool):  # True is no way to ask for a limit of one byte
-        max_token_bytes = plain_int(max_token_bytes)
-    return TrainOptions(
-        plain_int(vocab_size),
-        special_tokens=specials,
-        min_frequency=plain_int(min_frequency),
-        superwords=float(superwords) if isinstance(superwords, np.floating) else superwords,
-        superwords_sample_bytes=plain_int(superwords_sample_bytes),
-        max_token_bytes=max_token_bytes,
-        roles={} if roles is None else roles,
-        reserved_tokens=plain_int(reserved_tokens),
-        **others,
-    )
-
-
-def plain_specials(special_tokens: Specials | None) -> Mapping[str, int] | Sequence[str]:
-    """A set is sorted, since its order, and so its ids, would differ from one run to the next."""
-    if isinstance(special_tokens, Mapping):
-        return {text: plain_int(token_id) for text, token_id in special_tokens.items()}
-    if isinstance(special_tokens, set | frozenset):
-        return sorted(special_tokens, key=str)
-    if special_tokens is None:
-        return ()
-    return special_tokens if isinstance(special_tokens, Sequence) else list(special_tokens)
-
-
-def plain_int(value: Any) -> Any:
-    """A numpy integer as an int. Anything else is left for its own check to refuse."""
-    return operator.index(value) if hasattr(value, "__index__") else value
-
-
-# The public class.
+from gutenbpe.migrate_library import pop_pickled_codec
 
 _ITERABLE_BATCH_BYTES = 4096
 _ADDING = threading.RLock()
+"""Held while tokens are added to any tokenizer, and while its codec is rebuilt with them."""
+_OWN_ATTRIBUTES = ("_built", "_additions")
 
 
 class Tokenizer:
@@ -98,22 +53,29 @@ class Tokenizer:
         *,
         pattern: str = "gpt2",
     ) -> None:
-        """Keep the ids of `vocab`. A special takes its id there, or else the next free one."""
+        """Build a tokenizer from the bytes of each id and the merges, in the order that they apply.
+
+        The ids of `vocab` are kept. A special token that comes without an id takes the one that its
+        text has in `vocab`, or else the next free one.
+        """
         expression = patterns.resolve(pattern)
-        tokens = {plain_int(token_id): token for token_id, token in dict(vocab).items()}
+        tokens = {_plain_int(token_id): token for token_id, token in dict(vocab).items()}
         self._codec = Codec(
-            Model.from_vocab(expression, tokens, merges, plain_specials(special_tokens))
+            Model.from_vocab(expression, tokens, merges, _plain_specials(special_tokens))
         )
 
     @classmethod
-    def _of(cls, model: Model) -> Self:
+    def _from_model(cls, model: Model) -> Self:
         tokenizer = cls.__new__(cls)
         tokenizer._codec = Codec(model)
         return tokenizer
 
     @property
     def _codec(self) -> Codec:
-        """Tokens that were added wait until it is next needed, so many calls rebuild it once."""
+        """The codec, rebuilt first if tokens were added since it was last used.
+
+        Added tokens wait in `_additions`, so that many calls of `add_tokens` cost one rebuild.
+        """
         if self._additions is not None:
             with _ADDING:
                 if self._additions is not None:
@@ -125,7 +87,8 @@ class Tokenizer:
         self._built = codec
         self._additions: editing.Additions | None = None
 
-    def _adding(self) -> editing.Additions:
+    def _pending(self) -> editing.Additions:
+        """The added tokens that the codec doesn't have yet. The caller holds `_ADDING`."""
         if self._additions is None:
             self._additions = editing.Additions(self._built.model)
         return self._additions
@@ -150,18 +113,29 @@ class Tokenizer:
         base: "StrPath | Tokenizer | None" = None,
         threads: int | None = None,
     ) -> Self:
-        """Learn merges from one text, or from documents. `vocab_size` counts the specials too.
+        """Train a tokenizer on one text, or on an iterable of documents.
 
-        Text is cut at special tokens, which are never learned from. `pattern` is `ascii`, `gpt2`,
-        `gpt4`, `code`, `none` or an expression. If pairs run out, the tokenizer is smaller.
-        `superwords` is the share of the merges that may span words. They come last, and are
-        learned from a sample of at most `superwords_sample_bytes`.
-        No token is longer than `max_token_bytes`, and with `whole_characters` each is whole
+        `vocab_size` counts the 256 bytes and the special tokens too. If the text runs out of pairs
+        that occur `min_frequency` times, the tokenizer is smaller, and a warning says so.
+        `tie_break` chooses among equally frequent pairs.
+
+        `pattern` cuts the text into the chunks that no merge crosses. It is the name of a built-in
+        pattern, such as `gpt4`, `gpt2`, `code` or `none`, or a regular expression. `normalizer` is
+        `none` or `nfc`.
+
+        The text is also cut at `special_tokens`, which are never learned from. `roles` says which
+        of them serve as bos, eos or pad, and `reserved_tokens` adds that many spare ones.
+
+        No token is longer than `max_token_bytes`. With `whole_characters`, each token is whole
         characters or the start of one.
-        `roles` gives bos, eos or pad to specials, and `reserved_tokens` adds that many spare ones.
-        `base` is a tokenizer, or its file, to go on from: its ids, pattern and normalizer stay.
+
+        `superwords` is the share of the merges that may span words. They come last, and are learned
+        from a sample of at most `superwords_sample_bytes`.
+
+        `base` is a tokenizer, or its file, to extend instead of starting from bytes. Its ids,
+        pattern and normalizer stay. `threads` has no effect on the result.
         """
-        options = train_options(
+        options = _train_options(
             vocab_size,
             pattern=pattern,
             special_tokens=special_tokens,
@@ -178,7 +152,7 @@ class Tokenizer:
         )
         start = _base_of(base, options)
         trained = training.train(documents_in(texts), options, threads=threads, base=start)
-        return cls._of(trained.model)
+        return cls._from_model(trained.model)
 
     @classmethod
     def train_files(
@@ -203,16 +177,16 @@ class Tokenizer:
         kind: str = "auto",
         missing: str = "refuse",
     ) -> Self:
-        """As `train`, on files or folders of text, JSON, CSV, Parquet or Arrow, as a stream.
+        """Train on files or folders of text, JSON, CSV, Parquet or Arrow, read as a stream.
 
-        A record's text is in `field`. `kind` gives a format that a file's name doesn't show, and
-        `missing="skip"` passes over records that lack the field.
+        A record's text is taken from `field`, and `missing="skip"` passes over the records that
+        lack it. `kind` names the files' format where their names don't show it. The other arguments
+        are those of `train`.
         """
-        from gutenbpe.bpe.train.training import train_from_files
         from gutenbpe.corpus.readers.options import ReadOptions
         from gutenbpe.corpus.readers.reader import Reader
 
-        options = train_options(
+        options = _train_options(
             vocab_size,
             pattern=pattern,
             special_tokens=special_tokens,
@@ -231,7 +205,8 @@ class Tokenizer:
         for path in files:
             os.stat(path)  # a missing file is a FileNotFoundError
         reader = Reader.of_paths(files, ReadOptions(field, kind, missing))
-        return cls._of(train_from_files(reader, options, threads, _base_of(base, options)).model)
+        trained = training.train_from_files(reader, options, threads, _base_of(base, options))
+        return cls._from_model(trained.model)
 
     @classmethod
     def load(
@@ -242,10 +217,14 @@ class Tokenizer:
         special_tokens: Specials | None = None,
         normalizer: str | None = None,
     ) -> Self:
-        """Read a tokenizer's file or folder in any format. A tiktoken file needs `pattern`."""
-        specials = plain_specials(special_tokens)
+        """Load a tokenizer from a file or folder in any of the formats that `save` writes.
+
+        The format is told from the content. `pattern` and `normalizer` are for a file that states
+        neither, as tiktoken's does. `special_tokens` are added to the file's own.
+        """
+        specials = _plain_specials(special_tokens)
         model = formats.load(path, pattern=pattern, special_tokens=specials, normalizer=normalizer)
-        return cls._of(model)
+        return cls._from_model(model)
 
     @classmethod
     def from_files(
@@ -256,24 +235,32 @@ class Tokenizer:
         *,
         pattern: str | None = None,
     ) -> Self:
-        """Read `vocab.json` and `merges.txt`, or pickles of what the constructor takes.
+        """Load `vocab.json` and `merges.txt`, or pickles of the constructor's two arguments.
 
         The pattern is by default that of a `tokenizer.json` beside them, or else `gpt2`.
         """
-        specials = plain_specials(special_tokens)
-        return cls._of(formats.load_pair(vocab_path, merges_path, specials, pattern=pattern))
+        specials = _plain_specials(special_tokens)
+        return cls._from_model(
+            formats.load_pair(vocab_path, merges_path, specials, pattern=pattern)
+        )
 
     def save(self, path: StrPath, format: str = "gutenbpe") -> None:
-        """Write as gutenbpe, huggingface, tiktoken, gpt2, minbpe, quickbpe or ycode."""
+        """Save the tokenizer as gutenbpe, huggingface, tiktoken, gpt2, minbpe, quickbpe or ycode.
+
+        A format that would give other ids is refused, and nothing is written. A warning names
+        whatever else the format has no place for.
+        """
         if note := formats.save(self._codec.model, path, format).note:
             warn(note)
 
     def encode(
         self, text: str, allowed_special: Allowed = (), *, add_special_tokens: bool = False
     ) -> list[int]:
-        """Special tokens are plain text, unless `allowed_special` is "all" or holds them.
+        """Encode a text into token ids.
 
-        `add_special_tokens` puts the ids of the tokenizer's template, if any, around the text's.
+        The text of a special token is encoded as plain text, unless `allowed_special` is "all" or
+        holds that token. `add_special_tokens` puts the ids of the tokenizer's template, such as a
+        bos token, around the result.
         """
         ids = self._codec.encode(text, allowed_special)
         return self._in_template(ids) if add_special_tokens else ids
@@ -281,7 +268,9 @@ class Tokenizer:
     def encode_with_offsets(
         self, text: str, allowed_special: Allowed = (), *, add_special_tokens: bool = False
     ) -> tuple[list[int], list[Span]]:
-        """As `encode`, with each id's start and end in characters. The template's have (0, 0).
+        """Encode as `encode` does, and also return where each token starts and ends in the text.
+
+        The offsets count characters. An id that the template adds has (0, 0).
 
         >>> Tokenizer.train("ab ab", 258).encode_with_offsets("abé")
         ([256, 195, 169], [(0, 2), (2, 3), (2, 3)])
@@ -295,12 +284,12 @@ class Tokenizer:
     def count(
         self, text: str, allowed_special: Allowed = (), *, add_special_tokens: bool = False
     ) -> int:
-        """How many ids `encode` would return, without building their list."""
+        """Count the ids that `encode` would return, without building their list."""
         around = sum(map(len, self._codec.model.template)) if add_special_tokens else 0
         return self._codec.count(text, allowed_special) + around
 
     def encode_ordinary(self, text: str) -> list[int]:
-        """Encode with every special token as plain text."""
+        """Encode a text, and treat every special token in it as plain text."""
         return self._codec.encode(text)
 
     def encode_batch(
@@ -311,7 +300,7 @@ class Tokenizer:
         add_special_tokens: bool = False,
         threads: int | None = None,
     ) -> list[list[int]]:
-        """Encode each text, in parallel."""
+        """Encode several texts in parallel, and return a list of ids for each."""
         if isinstance(texts, str | bytes):
             raise TypeError("encode_batch takes several texts; for one, call encode")
         codec = self._codec
@@ -325,7 +314,7 @@ class Tokenizer:
     def encode_iterable(
         self, pieces: Iterable[str | bytes], allowed_special: Allowed = ()
     ) -> Iterator[int]:
-        """Yield the ids of the pieces joined into one text, wherever they break."""
+        """Yield the ids of one text that arrives in pieces, which may break anywhere."""
         codec = self._codec
         splitter = codec.splitter(allowed_special)
         parts = codec.encode_locally([pieces], splitter, 1, _ITERABLE_BATCH_BYTES)
@@ -334,7 +323,7 @@ class Tokenizer:
     def encode_to_numpy(
         self, text: str, allowed_special: Allowed = (), *, threads: int | None = None
     ) -> Ids:
-        """Encode to uint16 where the ids fit, and else uint32."""
+        """Encode a text into an array: of uint16 where all ids fit, and else of uint32."""
         codec = self._codec
         parts = codec.encode_locally(each_text([text]), codec.splitter(allowed_special), threads)
         return codec.join((part.ids for part in parts), len(text) // 2)
@@ -355,10 +344,14 @@ class Tokenizer:
         return encode_file(self._codec, path, out, allowed_special, dtype)
 
     def decode(self, ids: Iterable[int] | Ids, skip_special: bool = False) -> str:
-        """Invalid UTF-8 becomes U+FFFD; `decode_bytes` loses nothing."""
+        """Decode ids into text. With `skip_special`, the special tokens are left out.
+
+        Bytes that are not valid UTF-8 become U+FFFD. Use `decode_bytes` to keep them.
+        """
         return self._codec.decode(ids, skip_special=skip_special).decode(errors="replace")
 
     def decode_bytes(self, ids: Iterable[int] | Ids) -> bytes:
+        """Decode ids into the bytes that they stand for."""
         return self._codec.decode(ids)
 
     def decode_iterable(self, ids: Iterable[int]) -> Iterator[str]:
@@ -371,44 +364,53 @@ class Tokenizer:
             yield text
 
     def token_bytes(self, id: int) -> bytes:
+        """The bytes that one id stands for."""
         return self._codec.decode([id])
 
     @property
     def merges(self) -> list[Pair]:
-        """The pairs of ids, in the order that they merge."""
+        """The merges as pairs of ids, in the order that they apply."""
         return list(self._codec.model.merges)
 
     @property
     def byte_merges(self) -> list[tuple[bytes, bytes]]:
+        """The merges as pairs of bytes, in the order that they apply."""
         return self._codec.model.byte_merges.copy()
 
     @property
     def vocab(self) -> dict[int, bytes]:
-        """The bytes of every id, the special ones included. A copy: for one id, `token_bytes`."""
+        """The bytes of every id, the special ones included.
+
+        Each use makes a new dict, so look up a single id with `token_bytes`.
+        """
         return self._codec.model.vocab.copy()
 
     @property
     def pattern(self) -> str:
-        """The expression. Empty for `none`."""
+        """The regular expression that cuts text into chunks. It is empty for `none`."""
         return self._codec.model.pattern
 
     @property
     def special_tokens(self) -> dict[str, int]:
+        """The id of each special token. These are matched only where the caller allows them."""
         return dict(self._codec.model.special_tokens)
 
     @property
     def added_tokens(self) -> dict[str, int]:
-        """The tokens that are matched in any text, and are not special."""
+        """The id of each added token. These are matched in any text, and are not special."""
         return dict(self._codec.model.added_tokens)
 
     @property
     def normalizer(self) -> str:
-        """`nfc` or `none`."""
+        """The Unicode normalization that text gets before it is encoded: `nfc` or `none`."""
         return self._codec.model.normalizer
 
     @property
     def roles(self) -> dict[str, str]:
-        """The tokens that serve as `bos`, `eos`, `pad` and so on. A copy: to change it, set it."""
+        """The tokens that serve as `bos`, `eos`, `pad` and so on.
+
+        The dict is a copy. To change a role, assign a whole dict to this property.
+        """
         return self._codec.model.all_roles
 
     @roles.setter
@@ -419,9 +421,10 @@ class Tokenizer:
 
     @property
     def chat_template(self) -> str | None:
-        """The Jinja that transformers' `apply_chat_template` runs.
+        """The Jinja template that transformers' `apply_chat_template` runs, if there is one.
 
-        Set "chatml" for ChatML's. That makes `<|im_end|>` the eos token, unless a role names one.
+        Assign "chatml" to get ChatML's template. That also makes `<|im_end|>` the eos token, unless
+        `roles` was given one.
         """
         return self._codec.model.chat_template
 
@@ -438,7 +441,7 @@ class Tokenizer:
 
     @property
     def eot_id(self) -> int | None:
-        """The id of the eos role: by default `<|endoftext|>`, if that is a special token."""
+        """The id of the eos token, which is by default the special token `<|endoftext|>`."""
         return self._codec.model.eot_id
 
     @property
@@ -450,24 +453,30 @@ class Tokenizer:
         """Add special tokens, or move them to other ids. An id in other use is an error."""
         if not isinstance(special_tokens, Mapping):
             raise TypeError(f'pass texts with their ids, such as {{"{EOT}": {self.vocab_size}}}')
-        wanted = plain_specials(special_tokens)
+        wanted = _plain_specials(special_tokens)
         with _ADDING:
-            if not (isinstance(wanted, Mapping) and self._adding().append_specials(wanted)):
+            if not (isinstance(wanted, Mapping) and self._pending().append_specials(wanted)):
                 self._codec = Codec(editing.with_specials(self._codec.model, wanted))
 
     def add_tokens(self, texts: Iterable[str]) -> None:
-        """Add tokens that are always matched, and never skipped in decoding. They take new ids."""
+        """Add tokens that are matched in any text, and that `skip_special` doesn't leave out.
+
+        They take the next free ids. A text that is already a token keeps its id.
+        """
         if isinstance(texts, Mapping):
             raise TypeError("added tokens take the next free ids, so pass a list of their texts")
         if isinstance(texts, str):
             raise GutenbpeError(f"added tokens come as a list: pass [{texts!r}]")
-        distinct = list(dict.fromkeys(plain_specials(texts)))
+        distinct = list(dict.fromkeys(_plain_specials(texts)))
         with _ADDING:
-            self._adding().add(distinct)
+            self._pending().add(distinct)
 
     def truncate(self, vocab_size: int) -> Self:
-        """A smaller copy: the first merges, then the specials, renumbered to follow them."""
-        return self._of(editing.truncate(self._codec.model, plain_int(vocab_size)))
+        """Return a smaller tokenizer that has only the first merges.
+
+        The special and added tokens are renumbered to follow those merges.
+        """
+        return self._from_model(editing.truncate(self._codec.model, _plain_int(vocab_size)))
 
     def prune(
         self,
@@ -476,12 +485,14 @@ class Tokenizer:
         *,
         threads: int | None = None,
     ) -> Self:
-        """A smaller copy, without the tokens that the texts need least. The ids close up.
+        """Return a smaller tokenizer, without the tokens that the texts need least.
+
+        The tokens that stay are renumbered in their order, so that no id is unused.
 
         >>> Tokenizer.train("ab ab cd", 259, pattern="[a-z]+").prune("cd", 258).byte_merges
         [(b'c', b'd')]
         """
-        size = plain_int(vocab_size)
+        size = _plain_int(vocab_size)
         if isinstance(size, int) and size > self.vocab_size:
             raise GutenbpeError(
                 f"cannot prune {self.vocab_size} ids to {size}; to add tokens, train with base="
@@ -489,9 +500,9 @@ class Tokenizer:
         return self.train(texts, size, base=self, threads=threads)
 
     def old_ids(self, old: "StrPath | Tokenizer") -> list[list[int]]:
-        """For each id, the ids of `old` that it stands for, to carry a model's embeddings over.
+        """For each id, list the ids of `old` that it stands for, to initialize its embedding.
 
-        A token that `old` has stands for its one id there, and a new special token for none.
+        A token that `old` also has stands for its one id there, and a new special token for none.
 
         >>> old = Tokenizer.train("ab", 258)
         >>> Tokenizer.train("abc", 259, base=old).old_ids(old)[256:]
@@ -499,29 +510,42 @@ class Tokenizer:
         """
         own = TrainOptions(self.vocab_size, self.pattern)
         model = old._codec.model if isinstance(old, Tokenizer) else load_base(old, own)
-        return old_ids(self._codec.model, model)
+        return editing.old_ids(self._codec.model, model)
 
     def _in_template(self, ids: list[int]) -> list[int]:
         before, after = self._codec.model.template
         return [*before, *ids, *after]
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {"_codec": self._codec, **vars(self)}
-        del state["_built"], state["_additions"]
-        return state
+        """Pickle the tokenizer as its JSON, beside any attributes that a subclass has set."""
+        model = self._codec.model
+        state = {name: value for name, value in vars(self).items() if name not in _OWN_ATTRIBUTES}
+        # The JSON sorts these two, and leaves out an eos role that `<|endoftext|>` has by default.
+        as_given = {"special_tokens": dict(model.special_tokens), "roles": dict(model.roles)}
+        return {**state, "_json": dumps(model), "_as_given": as_given}
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
-        for name, value in state.items():
-            setattr(self, name, value)
+        others = dict(state)
+        self._codec = pop_pickled_codec(others) or Codec(
+            parse(json.loads(others.pop("_json"))).having(**others.pop("_as_given"))
+        )
+        vars(self).update(others)
+
+    def __copy__(self) -> Self:
+        """A copy shares the codec, which never changes, and so costs nothing."""
+        copy = type(self).__new__(type(self))
+        vars(copy).update(vars(self))
+        copy._codec = self._codec
+        return copy
 
     def __eq__(self, other: object) -> bool:
-        """Equal tokenizers give the same ids and export alike, whichever files they came from."""
+        """Tokenizers are equal if they give the same ids and the same exports."""
         if not isinstance(other, Tokenizer):
             return NotImplemented
         return self._codec.model.same_as(other._codec.model)
 
     def __hash__(self) -> int:
-        """Of what no method changes."""
+        """Hash only the pattern and the number of merges, which no method changes."""
         return hash((self.pattern, len(self._codec.model.merges)))
 
     def __repr__(self) -> str:
@@ -529,11 +553,48 @@ class Tokenizer:
         return f"<Tokenizer of {self.vocab_size} ids, pattern {pattern!r}>"
 
 
+def _train_options(vocab_size: int, **given: Any) -> TrainOptions:
+    """Turn the arguments of `train` into the plain values that `TrainOptions` is checked for."""
+    given["special_tokens"] = _plain_specials(given["special_tokens"])
+    if isinstance(given["special_tokens"], Mapping):
+        raise GutenbpeError(
+            "training numbers the special tokens itself, so pass a list; to choose their ids, "
+            "train with special_tokens=() and call register_special_tokens"
+        )
+    for name in ("min_frequency", "superwords_sample_bytes", "reserved_tokens"):
+        given[name] = _plain_int(given[name])
+    if not isinstance(given["max_token_bytes"], bool):  # True must not become a limit of one byte
+        given["max_token_bytes"] = _plain_int(given["max_token_bytes"])
+    if isinstance(given["superwords"], np.floating):
+        given["superwords"] = float(given["superwords"])
+    if given["roles"] is None:
+        given["roles"] = {}
+    return TrainOptions(_plain_int(vocab_size), **given)
+
+
+def _plain_specials(special_tokens: Specials | None) -> Mapping[str, int] | Sequence[str]:
+    """Turn any collection of special tokens into a mapping to ints, or a sequence of texts."""
+    if isinstance(special_tokens, Mapping):
+        return {text: _plain_int(token_id) for text, token_id in special_tokens.items()}
+    if isinstance(special_tokens, set | frozenset):  # its order would differ from run to run
+        return sorted(special_tokens, key=str)
+    if special_tokens is None:
+        return ()
+    return special_tokens if isinstance(special_tokens, Sequence) else list(special_tokens)
+
+
+def _plain_int(value: Any) -> Any:
+    """Turn a numpy integer into an int. Any other value is left for a later check to refuse."""
+    return operator.index(value) if hasattr(value, "__index__") else value
+
+
 def _path_of(base: StrPath | Tokenizer | None) -> str | None:
+    """The `base` argument as a path, or None if it is no path."""
     if not isinstance(base, str | os.PathLike | Tokenizer | None):
         raise TypeError(f"base is a gutenbpe Tokenizer or a path, not a {type(base)}")
     return None if base is None or isinstance(base, Tokenizer) else os.fspath(base)
 
 
 def _base_of(base: StrPath | Tokenizer | None, options: TrainOptions) -> Base | None:
+    """Prepare a `base` that is a `Tokenizer`. One that is a path is loaded by training itself."""
     return Base(base._codec.model, options) if isinstance(base, Tokenizer) else None

@@ -1,21 +1,18 @@
 """`gutenbpe encode`, `decode` and `convert`: the commands that use a tokenizer's file."""
 
 import codecs
-import itertools
 import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
-from itertools import groupby
+from itertools import cycle, groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-import numpy as np
 
 from gutenbpe.bpe import formats
-from gutenbpe.bpe.codec import Codec, Ids
 from gutenbpe.bpe.formats.shared import noting_files
 from gutenbpe.bpe.model import Model
 from gutenbpe.cli.options import (
@@ -32,22 +29,24 @@ from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import BLOCK_BYTES, StrPath, read_blocks, stdin_blocks
 from gutenbpe.common.terminal import progress
 from gutenbpe.corpus.readers.options import ReadOptions
-from gutenbpe.corpus.readers.reader import Reader, UserText
 from gutenbpe.workspace.paths import Workspace
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
+if TYPE_CHECKING:  # `--help` and `convert` need neither numpy nor the readers
+    from gutenbpe.bpe.codec import Codec, Ids
+    from gutenbpe.corpus.readers.reader import Reader, UserText
 
-    from gutenbpe.bpe.codec import Codec
-
-
-# `gutenbpe encode`: text to ids, on stdout or in a token file.
 
 _STDIN = "/dev/stdin"
+_DTYPE = click.Choice(("uint16", "int32", "uint32"))
 # Black on pale backgrounds, which reads on light and dark terminals alike.
 _BACKGROUNDS = (153, 223, 157, 218, 183, 229)
 _CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 _LINE = re.compile(r"[^\r\n]+")
+
+# So that a list printed by Python, or stored as JSON, can be pasted as it is.
+_SEPARATORS = str.maketrans(",[]", "   ")
+_ID = re.compile(r"-?[0-9]{1,30}")
+_BATCH = 1 << 14
 
 
 @click.command("encode", cls=Command)
@@ -63,7 +62,7 @@ _LINE = re.compile(r"[^\r\n]+")
 @click.option("--out", metavar="FILE", help="Write a token file, .npy or raw .bin.")
 @click.option(
     "--dtype",
-    type=click.Choice(("uint16", "int32", "uint32")),
+    type=_DTYPE,
     help="For --out. Default: the smaller unsigned one that fits.",
 )
 @click.option("--show", is_flag=True, help="Print the text with each token coloured.")
@@ -115,7 +114,10 @@ def encode_command(
 def _text_or_paths(
     words: tuple[str, ...], inputs: tuple[str, ...], reading: ReadOptions
 ) -> tuple[str | None, list[str]]:
-    """Neither, for plain text on stdin. After --input, as in `--input *.txt`, words are files."""
+    """The TEXT or the files to encode. With neither, the input is plain text on stdin.
+
+    Arguments that follow --input are files too, as the shell makes them of `--input *.txt`.
+    """
     if not inputs:
         if words[1:]:
             raise click.UsageError("TEXT is one argument; put it in quotes")
@@ -138,7 +140,7 @@ def _check_usage(out: str | None, dtype: str | None, show: bool, count: bool) ->
 
 
 def _size(paths: list[str]) -> int | None:
-    """The bytes to encode, where the files' sizes tell."""
+    """The number of bytes to encode, or None where the files' sizes don't tell."""
     is_plain = all(path.endswith(".txt") and os.path.isfile(path) for path in paths)
     return (sum(map(os.path.getsize, paths)) or None) if is_plain else None
 
@@ -150,7 +152,7 @@ def _encode(
     reading: ReadOptions,
     special: bool,
     advance: Callable[[int], object],
-) -> Iterator["NDArray[Any]"]:
+) -> Iterator["Ids"]:
     if text is not None:
         return codec.encode_stream([os.fsencode(text)], special=special)
 
@@ -158,19 +160,19 @@ def _encode(
     from gutenbpe.workspace.listing import input_files
 
     if not paths:
-        return codec.encode_stream(watched(stdin_blocks(BLOCK_BYTES), advance), special=special)
+        return codec.encode_stream(_reporting(stdin_blocks(BLOCK_BYTES), advance), special=special)
     reader = Reader.of_paths(paths, reading, input_files)
-    return encode_files(codec, reader, special=special, advance=advance)
+    return _encode_files(codec, reader, special=special, advance=advance)
 
 
-def _lists(blocks: Iterable["NDArray[Any]"]) -> Iterator[list[int]]:
-    """Short lists, since a Python int takes many times the room of an id in an array."""
+def _lists(blocks: Iterable["Ids"]) -> Iterator[list[int]]:
+    """Yield the ids in short lists, since a Python int takes far more room than one in an array."""
     for block in blocks:
         for start in range(0, len(block), 1 << 16):
             yield block[start : start + (1 << 16)].tolist()
 
 
-def _spaced(blocks: Iterable["NDArray[Any]"]) -> Iterator[str]:
+def _spaced(blocks: Iterable["Ids"]) -> Iterator[str]:
     gap = ""
     for ids in _lists(blocks):
         yield gap + " ".join(map(str, ids))
@@ -178,10 +180,10 @@ def _spaced(blocks: Iterable["NDArray[Any]"]) -> Iterator[str]:
     yield "\n"
 
 
-def _coloured(model: Model, blocks: Iterable["NDArray[Any]"]) -> Iterator[str]:
-    """A character that is spread over several tokens takes the colour of the last."""
+def _coloured(model: Model, blocks: Iterable["Ids"]) -> Iterator[str]:
+    """Yield the text with each token coloured. A character in several takes the last's colour."""
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
-    backgrounds = itertools.cycle(_BACKGROUNDS)
+    backgrounds = cycle(_BACKGROUNDS)
     use_colour = not os.environ.get("NO_COLOR")
     last = ""
     for ids in _lists(blocks):
@@ -196,41 +198,42 @@ def _coloured(model: Model, blocks: Iterable["NDArray[Any]"]) -> Iterator[str]:
 
 
 def _painted(text: str, background: int) -> str:
-    """Line breaks stay outside the colour, or it would fill the rest of the line."""
+    """Colour the text, but not its line breaks, or the colour would fill the rest of the line."""
     return _LINE.sub(lambda line: f"\x1b[30;48;5;{background}m{line[0]}\x1b[0m", text)
 
 
-# Encoding the user's files as one stream of ids.
-
-
-def encode_files(
-    codec: Codec, reader: Reader, *, special: bool, advance: Callable[[int], object]
-) -> Iterator[Ids]:
-    """The end-of-text token separates documents. `advance` is told of the bytes that are read.
+def _encode_files(
+    codec: "Codec", reader: "Reader", *, special: bool, advance: Callable[[int], object]
+) -> Iterator["Ids"]:
+    """Encode the user's files as one stream, with the end-of-text token between documents.
 
     With `special`, special tokens count in a text file. In a record they are always plain text.
+    `advance` is told of the bytes that are read.
     """
-    separator = codec.model.eot_id
+    import numpy as np
 
+    separator = codec.model.eot_id
     texts = reader.texts(checked=False, verbatim=True)
     runs = groupby(_only_one(texts) if separator is None else texts, lambda text: text.row is None)
     with reader.naming_invalid_text():
         for number, (are_files, run) in enumerate(runs):
             if number:
                 yield np.array([separator], codec.dtype)
-            documents = (watched(text.blocks, advance) for text in run)
+            documents = (_reporting(text.blocks, advance) for text in run)
             allowed = "all" if special and are_files else ()
             for part in codec.encode_documents(documents, separator=separator, allowed=allowed):
                 yield part.ids
 
 
-def watched(blocks: Iterable[bytes], advance: Callable[[int], object]) -> Iterator[bytes]:
+def _reporting(blocks: Iterable[bytes], advance: Callable[[int], object]) -> Iterator[bytes]:
+    """Pass the blocks on, and tell `advance` the size of each."""
     for block in blocks:
         yield block
         advance(len(block))
 
 
-def _only_one(texts: Iterator[UserText]) -> Iterator[UserText]:
+def _only_one(texts: Iterator["UserText"]) -> Iterator["UserText"]:
+    """Pass on the first document, and refuse a second."""
     for number, text in enumerate(texts):
         if number:
             raise GutenbpeError(
@@ -238,14 +241,6 @@ def _only_one(texts: Iterator[UserText]) -> Iterator[UserText]:
                 "put between them; give it <|endoftext|> as a special token, or encode one text"
             )
         yield text
-
-
-# `gutenbpe decode`: ids back to text.
-
-# So that a list printed by Python, or stored as JSON, can be pasted as it is.
-_SEPARATORS = str.maketrans(",[]", "   ")
-_ID = re.compile(r"-?[0-9]{1,30}")
-_BATCH = 1 << 14
 
 
 # Unknown options are let through, since -1 looks like one and deserves an error about the id.
@@ -259,7 +254,7 @@ _BATCH = 1 << 14
 )
 @click.option(
     "--dtype",
-    type=click.Choice(("uint16", "int32", "uint32")),
+    type=_DTYPE,
     help="Of a raw --input. Default for a .bin: as for encode.",
 )
 @tokenizer_options
@@ -280,7 +275,7 @@ def decode_command(
     codec = Codec(model)
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
     last = "\n"
-    for block in _read(ids, source, dtype, model.vocab_size):
+    for block in _read_ids(ids, source, dtype, model.vocab_size):
         for start in range(0, len(block), _BATCH):
             text = decoder.decode(codec.decode(block[start : start + _BATCH]))
             sys.stdout.buffer.write(text.encode())
@@ -291,12 +286,13 @@ def decode_command(
         sys.stdout.buffer.write(b"\n")
 
 
-def _read(
+def _read_ids(
     ids: tuple[str, ...], source: str | None, dtype: str | None, vocab_size: int
-) -> Iterator["list[int] | NDArray[Any]"]:
+) -> Iterator["list[int] | Ids"]:
+    """Yield the ids to decode in blocks, from the arguments, stdin, a text file or token files."""
     from gutenbpe.tokens.tokenfiles import SHARD_SUFFIXES, token_files
 
-    blocks: Iterable[list[int] | NDArray[Any]]
+    blocks: Iterable[list[int] | Ids]
     if ids:
         blocks = _parse([os.fsencode(" ".join(ids))], "IDS")
     elif source is None or source == "-":
@@ -317,8 +313,11 @@ def _read(
             advance(len(block))
 
 
-def _token_file(path: StrPath, dtype: str | None, vocab_size: int) -> Iterator["NDArray[Any]"]:
-    """A raw `.bin` has by default the dtype that `encode` gives it, if its ids bear that out."""
+def _token_file(path: StrPath, dtype: str | None, vocab_size: int) -> Iterator["Ids"]:
+    """Yield a token file's ids.
+
+    A raw `.bin` has by default the dtype that `encode` gives it, if its first ids bear that out.
+    """
     from gutenbpe.tokens import tokenfiles
 
     with open(path, "rb") as file:
@@ -340,7 +339,7 @@ def _token_file(path: StrPath, dtype: str | None, vocab_size: int) -> Iterator["
 
 
 def _parse(blocks: Iterable[bytes], name: str) -> Iterator[list[int]]:
-    """Ids written as text. A block may end in the middle of one."""
+    """Yield the ids that are written in a text, whose blocks may end in the middle of one."""
     rest = ""
     for text in decode_blocks(blocks, "replace"):  # PowerShell's `>` writes UTF-16
         spaced = rest + text.translate(_SEPARATORS)
@@ -359,9 +358,6 @@ def _integers(words: list[str], name: str) -> list[int]:
                 "or a .npy or .bin file with --input"
             )
     return list(map(int, words))
-
-
-# `gutenbpe convert`: a tokenizer from one format to another.
 
 
 @click.command("convert", cls=Command)

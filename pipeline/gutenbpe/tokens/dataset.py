@@ -14,10 +14,13 @@ from torch.utils.data import Dataset
 
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import StrPath
+from gutenbpe.migrate_library import upgraded_dataset_state
 from gutenbpe.tokens.tokenfiles import Layout, check_raw_dtype, read_layout, read_range, token_files
 
 
 class _Shard(NamedTuple):
+    """One token file. Its `stamp` shows whether it has changed since the dataset was made."""
+
     path: str
     layout: Layout
     stamp: tuple[int, int]
@@ -44,10 +47,11 @@ class TokenDataset(Dataset[tuple[torch.Tensor, torch.Tensor]]):
         if not given:
             raise GutenbpeError("the list of token files is empty; pass at least one")
         self.path = os.path.abspath(given[0])
-        """Of a list, the first."""
+        """The absolute path that was given, or the first of several."""
         self.context_length = _positive("context_length", context_length)
         self.stride = _positive("stride", context_length if stride is None else stride)
-        self._hold([_open_shard(file, dtype) for each in given for file in token_files(each)])
+        self._shards = [_open_shard(file, dtype) for each in given for file in token_files(each)]
+        self._starts = [0, *accumulate(shard.layout.length for shard in self._shards)]
         if self._starts[-1] <= self.context_length:
             name = given[0] if len(given) == 1 else f"the list of {len(given)} files"
             raise GutenbpeError(
@@ -55,14 +59,8 @@ class TokenDataset(Dataset[tuple[torch.Tensor, torch.Tensor]]):
                 f"{self.context_length + 1}; pass a smaller context_length"
             )
 
-    def _hold(self, shards: list[_Shard]) -> None:
-        self._shards = shards
-        self._starts = [0, *accumulate(shard.layout.length for shard in shards)]
-
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if "_shards" not in state:  # release 0.1.0 held one file
-            self._hold([_Shard(self.path, state["_layout"], state["_stamp"])])
+        vars(self).update(upgraded_dataset_state(state))
 
     def __len__(self) -> int:
         return (self._starts[-1] - self.context_length - 1) // self.stride + 1
@@ -77,6 +75,7 @@ class TokenDataset(Dataset[tuple[torch.Tensor, torch.Tensor]]):
         return torch.from_numpy(ids[:-1].copy()), torch.from_numpy(ids[1:])
 
     def _read(self, start: int, end: int) -> NDArray[np.int64]:
+        """The ids from `start` to `end` of all the files taken as one row."""
         parts = []
         while start < end:
             number = bisect_right(self._starts, start) - 1

@@ -1,4 +1,14 @@
-"""The layouts of other tools' token files: llm.c's, Megatron's, and those that are refused."""
+"""The layouts of other tools' token files: llm.c's, Megatron's, datatrove's, and refused ones.
+
+llm.c's `.bin` starts with 256 int32: a magic number, a version, the number of ids, and zeros. That
+is as in its `dev/data/data_common.py`. Its C loader reads only the 16-bit kind.
+
+Megatron's `.idx` says where the sequences are in the raw `.bin` beside it. As in its
+`megatron/core/datasets/indexed_dataset.py`, it has a header, each sequence's length as int32, each
+one's offset in bytes as int64, and then the first sequence of each document, and their end.
+
+Nothing in a raw file says that it holds ids, so whatever is known to be something else is refused.
+"""
 
 import os
 import re
@@ -13,94 +23,22 @@ from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import atomic_write
 from gutenbpe.common.rules import WrongValueError
 
-# llm.c's `.bin`: 256 int32 (a magic number, a version, the number of ids, zeros), then the ids.
-#
-# As in its `dev/data/data_common.py`. The C loader reads only the 16-bit kind. The params import
-# this module, so it does without numpy.
-
-HEADER = struct.Struct("<3i1012x")
-MAX_FILE_BYTES = 1 << 31
+LLMC_HEADER = struct.Struct("<3i1012x")
+_LLMC_MAX_BYTES = 1 << 31
 """`dataloader_load_batch` casts its offset in bytes to `int` before it seeks."""
 
-_KINDS = {"uint16": (20240520, 1), "uint32": (20240801, 7)}
+_LLMC_KINDS = {"uint16": (20240520, 1), "uint32": (20240801, 7)}
 
+_MEGATRON_MAGIC = b"MMIDIDX\0\0"
+MEGATRON_MAX_SEQUENCE = 2**31 - 1
 
-def check_shard_tokens(shard_tokens: int, vocab_size: int) -> None:
-    """Refuse a size at which a full shard, with its header, would pass 2 GiB."""
-    most = (MAX_FILE_BYTES - HEADER.size) // (2 if vocab_size <= 1 << 16 else 4)
-    if shard_tokens > most:
-        raise WrongValueError(
-            f"must be at most {most} for llmc shards of this vocabulary, not {shard_tokens}: "
-            "llm.c's loader seeks with an int, so a shard has a limit of 2 GiB",
-            *("encode", "shard_tokens"),
-        )
-
-
-def header(dtype: str, count: int) -> bytes:
-    return HEADER.pack(*_KINDS[dtype], count)
-
-
-def read_header(start: bytes) -> tuple[str, int] | None:
-    """The dtype and number of the ids, if a file that starts with these bytes is llm.c's."""
-    magic, version, count = HEADER.unpack_from(start.ljust(HEADER.size, b"\0"))
-    return next(((name, count) for name, kind in _KINDS.items() if kind == (magic, version)), None)
-
-
-# Megatron's `.idx`, which says where the sequences are in the raw `.bin` beside it.
-#
-# As in its `megatron/core/datasets/indexed_dataset.py`: a header, each sequence's length as int32,
-# each one's offset in bytes as int64, and then the first sequence of each document, and their end.
-
-MAGIC = b"MMIDIDX\0\0"
-MAX_SEQUENCE = 2**31 - 1
-
-_HEADER = struct.Struct("<9sQBQQ")
-_VERSION = 1
-_CODES = {"uint8": 1, "int8": 2, "int16": 3, "int32": 4, "int64": 5, "uint16": 8}
-
-
-def choose_dtype(vocab_size: int) -> np.dtype[Any]:
-    """Megatron's own rule. It has no uint32."""
-    return np.dtype("<u2" if vocab_size < 65500 else "<i4")
-
-
-def write_index(path: Path, dtype: np.dtype[Any], lengths: Sequence[int]) -> None:
-    """Each document is one sequence."""
-    count, sizes = len(lengths), np.asarray(lengths, "<i4")
-    offsets = (np.cumsum(sizes, dtype=np.int64) - sizes) * dtype.itemsize
-    with atomic_write(path) as file:
-        file.write(_HEADER.pack(MAGIC, _VERSION, _CODES[dtype.name], count, count + 1))
-        for table in (sizes, offsets.astype("<i8"), np.arange(count + 1, dtype="<i8")):
-            file.write(table.data)
-
-
-def read_index(path: Path) -> tuple[np.dtype[Any], int] | None:
-    """The dtype and number of the ids in the `.bin`, if `path` is an index of Megatron's."""
-    if not path.is_file():
-        return None
-    with open(path, "rb") as file:
-        start = file.read(_HEADER.size)
-        if not start.startswith(MAGIC):
-            return None
-        _, version, code, count, documents = _HEADER.unpack(start.ljust(_HEADER.size, b"\0"))
-        names = {code: name for name, code in _CODES.items()}
-        is_whole = path.stat().st_size >= _HEADER.size + 12 * count + 8 * documents
-        if version != _VERSION or code not in names or not is_whole:
-            raise GutenbpeError(
-                f"{path} is cut off or damaged, or is no index of token ids; write it again"
-            )
-        lengths = np.fromfile(file, "<i4", count)
-    return np.dtype(names[code]).newbyteorder("<"), int(lengths.sum(dtype=np.int64))
-
-
-# Other tools' files that lie among shards: those that hold no plain row of ids, and datatrove's.
-#
-# Nothing in a raw file says that it holds ids, so whatever is known to be something else is
-# refused.
+_MEGATRON_HEADER = struct.Struct("<9sQBQQ")
+_MEGATRON_VERSION = 1
+_MEGATRON_DTYPES = {"uint8": 1, "int8": 2, "int16": 3, "int32": 4, "int64": 5, "uint16": 8}
 
 _LEGACY_INDEX = b"TNTIDX\0\0"
 _MAGICS = {
-    MAGIC: "Megatron's index, whose ids are in the .bin beside it",
+    _MEGATRON_MAGIC: "Megatron's index, whose ids are in the .bin beside it",
     _LEGACY_INDEX: "an index of fairseq's or an old Megatron's",
     b"LITPKDS": "a packed dataset of litgpt's, with a header and padding",
     b"PK\x03\x04": "a zip archive, as torch.save and numpy.savez write",
@@ -118,8 +56,71 @@ _SUFFIXES = {".mds": "a shard of MosaicML's", ".pbin": "a packed file of Modalit
 _LITDATA_NAME = re.compile(r"chunk-[0-9]+-[0-9]+(\.\w+)?\.bin")
 
 
+def check_shard_tokens(shard_tokens: int, vocab_size: int) -> None:
+    """Refuse a size at which a full shard, with its header, would pass 2 GiB."""
+    most = (_LLMC_MAX_BYTES - LLMC_HEADER.size) // (2 if vocab_size <= 1 << 16 else 4)
+    if shard_tokens > most:
+        raise WrongValueError(
+            f"must be at most {most} for llmc shards of this vocabulary, not {shard_tokens}: "
+            "llm.c's loader seeks with an int, so a shard has a limit of 2 GiB",
+            *("encode", "shard_tokens"),
+        )
+
+
+def llmc_header(dtype: str, count: int) -> bytes:
+    return LLMC_HEADER.pack(*_LLMC_KINDS[dtype], count)
+
+
+def read_llmc_header(start: bytes) -> tuple[str, int] | None:
+    """The dtype and number of the ids, if a file that starts with these bytes is llm.c's."""
+    magic, version, count = LLMC_HEADER.unpack_from(start.ljust(LLMC_HEADER.size, b"\0"))
+    return next(
+        ((name, count) for name, kind in _LLMC_KINDS.items() if kind == (magic, version)), None
+    )
+
+
+def megatron_dtype(vocab_size: int) -> np.dtype[Any]:
+    """The dtype that Megatron itself chooses for a vocabulary. It has no uint32."""
+    return np.dtype("<u2" if vocab_size < 65500 else "<i4")
+
+
+def write_megatron_index(path: Path, dtype: np.dtype[Any], lengths: Sequence[int]) -> None:
+    """Write the `.idx` for documents of these lengths, each of which is one sequence."""
+    count, sizes = len(lengths), np.asarray(lengths, "<i4")
+    offsets = (np.cumsum(sizes, dtype=np.int64) - sizes) * dtype.itemsize
+    with atomic_write(path) as file:
+        file.write(
+            _MEGATRON_HEADER.pack(
+                _MEGATRON_MAGIC, _MEGATRON_VERSION, _MEGATRON_DTYPES[dtype.name], count, count + 1
+            )
+        )
+        for table in (sizes, offsets.astype("<i8"), np.arange(count + 1, dtype="<i8")):
+            file.write(table.data)
+
+
+def read_megatron_index(path: Path) -> tuple[np.dtype[Any], int] | None:
+    """The dtype and number of the ids in the `.bin`, if `path` is an index of Megatron's."""
+    if not path.is_file():
+        return None
+    with open(path, "rb") as file:
+        start = file.read(_MEGATRON_HEADER.size)
+        if not start.startswith(_MEGATRON_MAGIC):
+            return None
+        _, version, code, count, documents = _MEGATRON_HEADER.unpack(
+            start.ljust(_MEGATRON_HEADER.size, b"\0")
+        )
+        names = {code: name for name, code in _MEGATRON_DTYPES.items()}
+        is_whole = path.stat().st_size >= _MEGATRON_HEADER.size + 12 * count + 8 * documents
+        if version != _MEGATRON_VERSION or code not in names or not is_whole:
+            raise GutenbpeError(
+                f"{path} is cut off or damaged, or is no index of token ids; write it again"
+            )
+        lengths = np.fromfile(file, "<i4", count)
+    return np.dtype(names[code]).newbyteorder("<"), int(lengths.sum(dtype=np.int64))
+
+
 def refuse_other_format(file: BinaryIO, path: Path, start: bytes) -> None:
-    """`start` has the first bytes of a file that would otherwise be taken for raw."""
+    """Refuse a file that seems raw, if its `start` or its name shows another format."""
     if found := _format_of(file, path, start):
         raise GutenbpeError(
             f"{path} is {found}, and no plain row of ids; read it with the tool that wrote it, "
@@ -137,7 +138,7 @@ def _format_of(file: BinaryIO, path: Path, start: bytes) -> str | None:
         return "a safetensors file"
     first, second = struct.unpack_from("<2I", start.ljust(8, b"\0"))
     # llm.c's magic numbers are dates, and its headers are zeros but for their first few fields.
-    if 2024_00_00 < first < 2100_00_00 and start[128:] == bytes(HEADER.size - 128):
+    if 2024_00_00 < first < 2100_00_00 and start[128:] == bytes(LLMC_HEADER.size - 128):
         return f"a file of llm.c's with an unknown header (magic {first}, version {second})"
     # A chunk has its number of items, and then the offsets of each item and of its own end.
     if second == 4 * (first + 2):

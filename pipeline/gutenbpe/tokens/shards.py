@@ -16,46 +16,10 @@ from gutenbpe.common.files import atomic_write, stable_read
 from gutenbpe.common.terminal import progress
 from gutenbpe.tokens import formats, tokenfiles
 
-# A seeded shuffle that needs no memory for what it shuffles.
-#
-# numpy's generators may change between releases, and shards must not. So the order is defined here,
-# by integer arithmetic alone: a Feistel network permutes the numbers below a power of four, and
-# those that are too large are dropped.
-
 _ROUNDS = 8
 _LEAST_HALF_BITS = 6
 """A narrower network would reach some orders more often than others."""
 _BLOCK = 1 << 16
-
-
-def shuffled(count: int, seed: int) -> Iterator[NDArray[np.int64]]:
-    """Each number below `count` once, in blocks.
-
-    >>> np.concatenate(list(shuffled(8, seed=0))).tolist()
-    [0, 2, 6, 5, 4, 3, 7, 1]
-    """
-    half_bits = max(_LEAST_HALF_BITS, (count.bit_length() + 1) // 2)
-    shift, mask = np.uint64(half_bits), np.uint64((1 << half_bits) - 1)
-    digest = hashlib.shake_256(seed.to_bytes(8, "little")).digest(8 * _ROUNDS)
-    keys = np.frombuffer(digest, "<u8")
-    end = 4**half_bits
-    for start in range(0, end, _BLOCK):
-        numbers = np.arange(start, min(start + _BLOCK, end), dtype=np.uint64)
-        left, right = numbers >> shift, numbers & mask
-        for key in keys:
-            left, right = right, left ^ (_mix(right + key) & mask)
-        permuted = (left << shift | right).astype(np.int64)
-        yield permuted[permuted < count]
-
-
-def _mix(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """SplitMix64's finalizer: each bit of a value has a say in every bit of the result."""
-    values = (values ^ values >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    values = (values ^ values >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return values ^ values >> np.uint64(31)
-
-
-# Shards: the documents of a token file, shuffled, in files of a set size.
 
 Span = tuple[int, int]
 """Where some ids start and end in the token file."""
@@ -91,6 +55,37 @@ def write_shards(
                 advance(write(name, source, map(itemgetter(1), members)))
 
 
+def shuffled(count: int, seed: int) -> Iterator[NDArray[np.int64]]:
+    """Yield each number below `count` once, in blocks, in an order that `seed` decides.
+
+    numpy's generators may change between releases, and shards must not. So the order is defined
+    here, by integer arithmetic alone: a Feistel network permutes the numbers below a power of four,
+    and those that are too large are dropped. This also needs no memory for what it shuffles.
+
+    >>> np.concatenate(list(shuffled(8, seed=0))).tolist()
+    [0, 2, 6, 5, 4, 3, 7, 1]
+    """
+    half_bits = max(_LEAST_HALF_BITS, (count.bit_length() + 1) // 2)
+    shift, mask = np.uint64(half_bits), np.uint64((1 << half_bits) - 1)
+    digest = hashlib.shake_256(seed.to_bytes(8, "little")).digest(8 * _ROUNDS)
+    keys = np.frombuffer(digest, "<u8")
+    end = 4**half_bits
+    for start in range(0, end, _BLOCK):
+        numbers = np.arange(start, min(start + _BLOCK, end), dtype=np.uint64)
+        left, right = numbers >> shift, numbers & mask
+        for key in keys:
+            left, right = right, left ^ (_mix(right + key) & mask)
+        permuted = (left << shift | right).astype(np.int64)
+        yield permuted[permuted < count]
+
+
+def _mix(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """SplitMix64's finalizer, in which each bit of a value affects every bit of the result."""
+    values = (values ^ values >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ values >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return values ^ values >> np.uint64(31)
+
+
 class _Source:
     """A token file, read as if a separator followed its last document as it does the others."""
 
@@ -101,6 +96,7 @@ class _Source:
         self.vocab_size = vocab_size
 
     def documents(self, offsets: Path, seed: int) -> Iterator[Span]:
+        """Yield the span of each document, in shuffled order."""
         starts = tokenfiles.read_tokens(offsets)
         last = len(starts) - 1
         for numbers in shuffled(len(starts), seed):
@@ -134,7 +130,7 @@ def _fill(documents: Iterable[Span], size: int) -> Iterator[tuple[int, Span]]:
 
 
 def _keep_whole(documents: Iterable[Span], size: int) -> Iterator[tuple[int, Span]]:
-    """A document that doesn't fit starts the next shard. One longer than a shard has its own."""
+    """Give each document its shard, whole. One that doesn't fit starts the next shard."""
     number = used = 0
     for start, end in documents:
         if used and used + end - start > size:
@@ -151,29 +147,30 @@ def _write_npy(name: str, source: _Source, spans: Iterable[Span]) -> int:
 def _write_llmc(name: str, source: _Source, spans: Iterable[Span]) -> int:
     dtype = tokenfiles.choose_dtype(source.vocab_size)
     with atomic_write(f"{name}.bin") as file:
-        file.seek(formats.HEADER.size)
+        file.seek(formats.LLMC_HEADER.size)
         count = tokenfiles.write_ids(file, source.blocks(spans), dtype)
         file.seek(0)
-        file.write(formats.header(dtype.name, count))
+        file.write(formats.llmc_header(dtype.name, count))
     return count
 
 
 def _write_megatron(name: str, source: _Source, spans: Iterable[Span]) -> int:
-    dtype = formats.choose_dtype(source.vocab_size)
+    dtype = formats.megatron_dtype(source.vocab_size)
     lengths = array("i")
 
     def measured() -> Iterator[Span]:
         for start, end in spans:
-            if end - start > formats.MAX_SEQUENCE:
+            if end - start > formats.MEGATRON_MAX_SEQUENCE:
                 raise GutenbpeError(
                     f"a document has {end - start} tokens, and Megatron's index allows "
-                    f"{formats.MAX_SEQUENCE}; cut it into several, or write npy or llmc shards"
+                    f"{formats.MEGATRON_MAX_SEQUENCE}; cut it into several, "
+                    "or write npy or llmc shards"
                 )
             lengths.append(end - start)
             yield start, end
 
     count = tokenfiles.write_tokens(f"{name}.bin", source.blocks(measured()), dtype)
-    formats.write_index(Path(f"{name}.idx"), dtype, lengths)
+    formats.write_megatron_index(Path(f"{name}.idx"), dtype, lengths)
     return count
 
 

@@ -1,4 +1,9 @@
-"""Reading and writing token files, and finding them in a folder of shards."""
+"""Reads and writes token files, and finds them in a folder of shards.
+
+We write `.npy`, and little-endian raw `.bin`. A file is raw, and doesn't state its dtype, unless it
+has numpy's or llm.c's header, or Megatron's or datatrove's index beside it. Its name proves
+nothing: Dolma's raw files end in `.npy`.
+"""
 
 import os
 import re
@@ -16,19 +21,23 @@ from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import StrPath, atomic_write, stable_read
 from gutenbpe.tokens import formats
 
-# Token files: `.npy`, and little-endian `.bin`.
-#
-# A file is raw, and doesn't state its dtype, unless it has numpy's or llm.c's header, or Megatron's
-# or datatrove's index beside it. Its name proves nothing: Dolma's raw files end in `.npy`.
-
 DTYPES = ("uint16", "int32", "uint32")
 SUFFIXES = (".npy", ".bin")
 SHARD_SUFFIXES = (*SUFFIXES, ".ds")
-"""Those that are read. datatrove's `.ds` is not written."""
+"""The suffixes that are read. datatrove's `.ds` is never written."""
 BLOCK_TOKENS = 1 << 19
 
 _SAMPLE_TOKENS = 1 << 14
 _BEYOND_ANY_ID = 1 << 24
+
+_SPLIT = re.compile(r"(?<![a-z])(train|val|valid|validation|test)(?![a-z])")
+# What trainers keep beside their ids: the index maps of Megatron and GPT-NeoX, masks, the
+# documents' offsets or lengths, and the files that go with datatrove's `.ds`.
+_NO_IDS = re.compile(
+    r"(?:^|[._-])(?:indexmap_.*|(?:doc|document|sample|shuffle|dataset)_(?:idx|index)"
+    r"|(?:labels?|loss|attention)_mask(?:[._-].*)?|offsets|lengths)\.(?:npy|bin)$"
+    r"|\.idx\.npy$|\.ds\.(?:index|loss|metadata)$"
+)
 
 
 class Layout(NamedTuple):
@@ -38,7 +47,7 @@ class Layout(NamedTuple):
     offset: int
     length: int
     is_raw: bool = False
-    """Whether the dtype is only the caller's word."""
+    """Whether the dtype came from the caller, because the file states none."""
 
 
 def choose_dtype(vocab_size: int, dtype: DTypeLike | None = None) -> np.dtype[Any]:
@@ -66,15 +75,16 @@ def write_tokens(path: StrPath, blocks: Iterable[NDArray[Any]], dtype: DTypeLike
         if suffix == ".npy":
             if not file.seekable():
                 raise GutenbpeError(f"{path} is a pipe, which can take .bin but not .npy")
-            _write_header(file, chosen, 0)
+            _write_npy_header(file, chosen, 0)
         count = write_ids(file, blocks, chosen)
         if suffix == ".npy":  # numpy pads the header, so that any length fits in its place
             file.seek(0)
-            _write_header(file, chosen, count)
+            _write_npy_header(file, chosen, count)
     return count
 
 
 def write_ids(file: BinaryIO, blocks: Iterable[NDArray[Any]], dtype: np.dtype[Any]) -> int:
+    """Append the blocks to an open file as `dtype`, and return the number of ids."""
     count = 0
     for block in blocks:
         file.write(_converted(block, dtype).data)
@@ -86,7 +96,7 @@ def read_tokens(path: StrPath, dtype: DTypeLike | None = None) -> NDArray[Any]:
     """A read-only memory map of the ids. A raw file needs `dtype`."""
     with open(path, "rb") as file:
         layout = read_layout(file, path, dtype)
-        if not layout.length:  # nothing can't be mapped
+        if not layout.length:  # an empty file can't be mapped
             return np.empty(0, layout.dtype)
         return np.memmap(file, layout.dtype, "r", layout.offset, (layout.length,))
 
@@ -102,6 +112,7 @@ def token_blocks(path: StrPath, dtype: DTypeLike | None = None) -> Iterator[NDAr
 def read_range(
     file: BinaryIO, path: StrPath, layout: Layout, start: int, count: int
 ) -> NDArray[Any]:
+    """Read `count` ids, from the one at index `start` on. `path` is for the error."""
     data = bytearray(count * layout.dtype.itemsize)
     file.seek(layout.offset + start * layout.dtype.itemsize)
     if file.readinto(data) != len(data):  # type: ignore[attr-defined]
@@ -112,7 +123,7 @@ def read_range(
 
 
 def read_layout(file: BinaryIO, path: StrPath, dtype: DTypeLike | None = None) -> Layout:
-    """Check what a token file says of itself against its size."""
+    """Find where a file's ids are, and check what it says of itself against its size."""
     status = os.fstat(file.fileno())
     if layout := stated_layout(file, path):
         if dtype is not None and _known_dtype(dtype).name != layout.dtype.name:
@@ -138,16 +149,16 @@ def read_layout(file: BinaryIO, path: StrPath, dtype: DTypeLike | None = None) -
 
 
 def stated_layout(file: BinaryIO, path: StrPath) -> Layout | None:
-    """What a file's header, or the index beside it, says. None for a raw file."""
+    """The layout that a file's header or the index beside it states, or None for a raw file."""
     if not stat.S_ISREG((status := os.fstat(file.fileno())).st_mode):
         raise GutenbpeError(f"{path} is not a regular file; save the tokens to one first")
-    start, name = file.read(formats.HEADER.size), Path(os.fsdecode(path))
+    start, name = file.read(formats.LLMC_HEADER.size), Path(os.fsdecode(path))
     file.seek(0)
     if start.startswith(npy.MAGIC_PREFIX) or b"{'descr':" in start:  # the magic may be damaged
-        return _read_header(file, path)
-    if header := formats.read_header(start):
-        return Layout(_known_dtype(header[0]), formats.HEADER.size, header[1])
-    if name.suffix != ".idx" and (stated := formats.read_index(name.with_suffix(".idx"))):
+        return _read_npy_header(file, path)
+    if header := formats.read_llmc_header(start):
+        return Layout(_known_dtype(header[0]), formats.LLMC_HEADER.size, header[1])
+    if name.suffix != ".idx" and (stated := formats.read_megatron_index(name.with_suffix(".idx"))):
         return Layout(stated[0], 0, stated[1])
     if index := formats.read_datatrove_index(name, status.st_size):
         return Layout(_known_dtype(index[0]), 0, index[1])
@@ -174,7 +185,10 @@ def check_raw_dtype(file: BinaryIO, path: StrPath, layout: Layout) -> None:
 
 
 def _are_halves(low: NDArray[Any], high: NDArray[Any]) -> bool:
-    """Wide ids, read narrow, have 0 after each, or 1 to 15 for an id from 65,536 to a million."""
+    """Whether these look like the low and high halves of ids that are twice as wide.
+
+    A high half is 0, or from 1 to 15 for an id from 65,536 to a million.
+    """
     if not high.any():
         return len(low) >= 4 and int(np.count_nonzero(low)) > len(low) / 2
     return len(low) >= 32 and bool(high.max() < 16 and np.median(low) >= 256)
@@ -198,12 +212,12 @@ def _converted(block: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
     return np.ascontiguousarray(block, dtype)
 
 
-def _write_header(file: BinaryIO, dtype: np.dtype[Any], count: int) -> None:
+def _write_npy_header(file: BinaryIO, dtype: np.dtype[Any], count: int) -> None:
     header = {"descr": dtype.str, "fortran_order": False, "shape": (count,)}
     npy.write_array_header_1_0(file, header)
 
 
-def _read_header(file: BinaryIO, path: StrPath) -> Layout:
+def _read_npy_header(file: BinaryIO, path: StrPath) -> Layout:
     try:
         with warnings.catch_warnings(action="ignore"):
             major, _ = npy.read_magic(file)
@@ -220,20 +234,8 @@ def _read_header(file: BinaryIO, path: StrPath) -> Layout:
     return Layout(dtype, file.tell(), shape[0])
 
 
-# Which token files a folder of shards stands for.
-
-_SPLIT = re.compile(r"(?<![a-z])(train|val|valid|validation|test)(?![a-z])")
-# What trainers keep beside their ids: the index maps of Megatron and GPT-NeoX, masks, the
-# documents' offsets or lengths, and the files that go with datatrove's `.ds`.
-_NO_IDS = re.compile(
-    r"(?:^|[._-])(?:indexmap_.*|(?:doc|document|sample|shuffle|dataset)_(?:idx|index)"
-    r"|(?:labels?|loss|attention)_mask(?:[._-].*)?|offsets|lengths)\.(?:npy|bin)$"
-    r"|\.idx\.npy$|\.ds\.(?:index|loss|metadata)$"
-)
-
-
 def token_files(path: StrPath) -> list[StrPath]:
-    """The file itself, or a folder's shards by name, with `9` before `10`."""
+    """The token files at a path: the file itself, or a folder's shards with `9` before `10`."""
     if not os.path.isdir(path):
         if _NO_IDS.search(os.path.basename(os.fsdecode(path))):
             raise GutenbpeError(

@@ -1,4 +1,4 @@
-r"""Custom patterns, carried between the `regex` package and the engines of other libraries.
+r"""Custom patterns, translated between the `regex` package and the engines of other libraries.
 
 tokenizers 0.x runs Oniguruma; tokenizers 1 and tiktoken run fancy-regex. They read much of the
 syntax differently: `{1,3}+`, `^`, `$`, `\w`, `\xe9`, `[a&&b]`, case folding. Each piece of a
@@ -10,7 +10,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from gutenbpe.bpe.patterns import BUILT_IN, PUBLISHED, SPELLINGS, WIDE_STEPS, in_turn
+from gutenbpe.bpe.patterns import BUILT_IN, EQUIVALENTS, PUBLISHED, WIDE_STEPS, in_turn
 from gutenbpe.common.errors import GutenbpeError
 
 OURS, ONIGURUMA, FANCY = "regex", "oniguruma", "fancy_regex"
@@ -59,17 +59,21 @@ _ANCHORS = {
 
 
 def export(expression: str) -> str:
-    """One step, spelled so that Oniguruma and fancy-regex both read it as `regex` does."""
+    """Rewrite one step so that Oniguruma and fancy-regex both read it as `regex` does."""
     if (ours := in_turn([expression])) in PUBLISHED:
         return PUBLISHED[ours]
-    is_portable = expression in SPELLINGS or expression in WIDE_STEPS
+    is_portable = expression in EQUIVALENTS or expression in WIDE_STEPS
     return expression if is_portable else _Translation(expression, OURS).run()
 
 
 def adopt(expression: str, dialect: str) -> str:
-    """Another engine's pattern, spelled for `regex`."""
+    """Rewrite another engine's pattern so that `regex` reads it as that engine does."""
     is_tiktokens = dialect == FANCY and expression == BUILT_IN["cl100k"]
-    if is_tiktokens or expression in SPELLINGS or expression in (*PUBLISHED.values(), *WIDE_STEPS):
+    if (
+        is_tiktokens
+        or expression in EQUIVALENTS
+        or expression in (*PUBLISHED.values(), *WIDE_STEPS)
+    ):
         return in_turn([expression])
     return _Translation(expression, dialect).run()
 
@@ -213,7 +217,7 @@ class _Translation:
         return self._refusal(whole[0] if whole else self.source[opening.start() :])
 
     def _shared(self, text: str) -> str | None:
-        """One character or set, spelled for the other side. None if it has no plain spelling."""
+        """Rewrite one character or set for the other side, or give None if it has no plain form."""
         if text in (r"\w", r"\W"):
             return f"[{'^' if text[1] == 'W' else ''}{_WORD[self.dialect][1]}]"
         if text in ("]", "}"):

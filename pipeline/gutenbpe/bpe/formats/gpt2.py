@@ -7,7 +7,6 @@ from typing import Any
 
 from gutenbpe.bpe import differences, patterns
 from gutenbpe.bpe.formats import hf_config, huggingface, shared, tables
-from gutenbpe.bpe.formats import tables as alphabet
 from gutenbpe.bpe.formats.hf_steps import Added
 from gutenbpe.bpe.formats.shared import (
     Export,
@@ -18,7 +17,8 @@ from gutenbpe.bpe.formats.shared import (
     require_pattern,
     require_plain,
 )
-from gutenbpe.bpe.model import EOT, Model, Specials, Template
+from gutenbpe.bpe.limits import EOT
+from gutenbpe.bpe.model import Model, Specials, Template
 from gutenbpe.bpe.patterns import BUILT_IN
 from gutenbpe.common.errors import GutenbpeError
 
@@ -49,7 +49,7 @@ def parse(
 
 
 def tokenizer_beside(vocab_path: Path) -> Model | None:
-    """The tokenizer.json beside a vocab.json, which says how text is cut."""
+    """Load the tokenizer.json beside a vocab.json, if there is one, for its pattern."""
     path = vocab_path.with_name(huggingface.FILE_NAME)
     if vocab_path.name != _VOCAB or not path.is_file():
         return None
@@ -61,7 +61,7 @@ def tokenizer_beside(vocab_path: Path) -> Model | None:
 
 
 def _parse_bare(document: Mapping[str, Any], merges: ByteMerges, specials: Specials) -> Model:
-    """With no config to name the special tokens, they are the entries that no merge makes."""
+    """Read a pair with no config. Its special tokens are the entries that no merge makes."""
     model = assemble(BUILT_IN["gpt2"], parse_vocab(document, specials), merges, specials)
     unmade = {text: i for text, i in document.items() if model.extra_tokens.get(i)}
     return model.having(
@@ -73,10 +73,10 @@ def _parse_bare(document: Mapping[str, Any], merges: ByteMerges, specials: Speci
 def _parse_configured(
     document: Mapping[str, Any], merges: ByteMerges, beside: hf_config.Config
 ) -> Model:
-    """As transformers builds it, with the steps of the config's class."""
+    """Read a pair as transformers does, with the steps of the class that the config names."""
     assumed = beside.tokenizer_class or hf_config.TokenizerClass({}, ())
-    spelled = [[alphabet.spell(a), alphabet.spell(b)] for a, b in merges]
-    bpe = {"vocab": document, "merges": spelled, "byte_level": True}
+    written = [[tables.to_alphabet(a), tables.to_alphabet(b)] for a, b in merges]
+    bpe = {"vocab": document, "merges": written, "byte_level": True}
     model = huggingface.assemble({"model": bpe}, beside)
     _check_no_merge_is_lost(model)
     before, after = (
@@ -108,18 +108,19 @@ def _read_merges_beside(vocab_path: Path) -> ByteMerges:
             f"this is a vocabulary with no {candidates[0].name} beside it; {shared.PAIR_HINT}"
         )
     with shared.naming(path):
-        return alphabet.read_merges(shared.decode(shared.read_file(path)))
+        return tables.read_merges(shared.decode(shared.read_file(path)))
 
 
 def parse_vocab(document: object, specials: Specials) -> dict[int, bytes]:
     if not isinstance(document, dict):
         raise GutenbpeError("a vocabulary must be a JSON object that maps each token to its id")
-    return alphabet.read_vocab(document, set(specials))
+    return tables.read_vocab(document, set(specials))
 
 
 def assemble(
     expression: str, vocab: Mapping[int, bytes], merges: ByteMerges, specials: Specials
 ) -> Model:
+    """Join a vocabulary and its merges, and refuse them if merges are missing."""
     model = Model.from_vocab(expression, vocab, merges, specials)
     _check_no_merge_is_lost(model)
     return model
@@ -131,19 +132,19 @@ def render(model: Model, path: Path) -> Export:
     require_pattern(model, "gpt2")
     vocab_path = path if is_json_file(path) else path / _VOCAB
     files = {
-        vocab_path: alphabet.vocab_file(model),
-        _merges_beside(vocab_path): alphabet.merges_file(model),
+        vocab_path: tables.vocab_file(model),
+        _merges_beside(vocab_path): tables.merges_file(model),
     }
     folder = vocab_path.parent
     if vocab_path.name == _VOCAB:
-        files |= hf_config.renewed_added_ids({}, folder)
+        files |= hf_config.rewritten_added_ids({}, folder)
         if (folder / huggingface.FILE_NAME).is_file():
             _check_is_the_same(model, vocab_path)
-        elif hf_config.has_a_say(folder):
+        elif hf_config.configures_vocab(folder):
             files |= hf_config.write(model, folder, "GPT2Tokenizer")
             return Export(files, left_out(model.having(roles={}, chat_template=None)))
         else:
-            files |= hf_config.renewed_chat_templates(model, folder)
+            files |= hf_config.rewritten_chat_templates(model, folder)
     notes = [left_out(model)]
     if model.special_tokens.keys() - {EOT}:  # every tool for this format expects that one
         texts = list(model.special_tokens)
@@ -152,7 +153,7 @@ def render(model: Model, path: Path) -> Export:
 
 
 def _check_is_the_same(model: Model, vocab_path: Path) -> None:
-    """Whoever loads the folder gets its tokenizer.json, so that must give the same ids."""
+    """Refuse to save beside a tokenizer.json with other ids, which loaders would prefer."""
     with suppress(GutenbpeError):
         older = tokenizer_beside(vocab_path)
         if older and older.vocab == model.vocab and _same_merges(older, model):
@@ -184,7 +185,10 @@ def _merges_beside(vocab_path: Path) -> Path:
 
 
 def _token_without_its_merge(model: Model) -> bytes | None:
-    """One that joins two ordinary tokens, and isn't in brackets as special tokens mostly are."""
+    """Find a token that no merge makes, although it joins two ordinary tokens.
+
+    One in brackets is passed over, since it is most likely a special token.
+    """
     unmade = model.extra_tokens
     suspects = [
         token

@@ -1,4 +1,8 @@
-"""Our own JSON: one merge to a line, so that two tokenizers can be compared with diff."""
+"""Our own JSON: one merge to a line, so that two tokenizers can be compared with diff.
+
+A file states the lowest version that can hold its tokenizer, so the same tokenizer always has the
+same bytes. Version 2 adds what published tokenizers need, such as a normalizer and roles.
+"""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -8,15 +12,16 @@ from typing import Any
 
 from gutenbpe.bpe import patterns
 from gutenbpe.bpe.formats.shared import Export, all_of, brief, field, id_pairs, number
-from gutenbpe.bpe.model import EOT, NO_TOKEN, Matching, Model, Template
+from gutenbpe.bpe.limits import EOT
+from gutenbpe.bpe.model import NO_TOKEN, Matching, Model, Template
 from gutenbpe.common.errors import GutenbpeError, check_version
 
 VERSION = 2
 
 
 def dumps(model: Model) -> bytes:
-    """The file's bytes. The keys for imported ids appear only where they say something."""
-    newer = _newer_keys(model)
+    """The file's bytes. A key that would only state the default is left out."""
+    newer = _version_2_keys(model)
     head: dict[str, object] = {
         "version": VERSION if newer or not _fits_version_1(model) else 1,
         "pattern": model.pattern,
@@ -59,7 +64,7 @@ def parse(document: Mapping[str, Any]) -> Model:
         special_tokens,
         dict(map(_extra_token, field(document, "extra_tokens", dict, {}).items())),
         field(document, "train_sha256", str, "") or None,
-        **_newer_fields(document),
+        **_version_2_fields(document),
     )
     if field(document, "vocab_size", int) != model.vocab_size:
         raise GutenbpeError(
@@ -69,7 +74,7 @@ def parse(document: Mapping[str, Any]) -> Model:
     return model
 
 
-def _newer_keys(model: Model) -> dict[str, object]:
+def _version_2_keys(model: Model) -> dict[str, object]:
     """The keys of version 2, each only if the model needs it."""
     implied_roles = {"eos": EOT} if EOT in model.special_tokens else {}
     keys: dict[str, object] = {
@@ -89,7 +94,7 @@ def _newer_keys(model: Model) -> dict[str, object]:
 
 
 def _fits_version_1(model: Model) -> bool:
-    """Whether a release that reads only version 1 understands the values of the keys it knows."""
+    """Whether the pattern, the merges and the ids are of the simple kinds that version 1 allows."""
     made = set(model.byte_ids)
     for (a, b), token_id in zip(model.merges, model.merge_ids, strict=True):
         if a not in made or b not in made:
@@ -106,7 +111,8 @@ def _fits_version_1(model: Model) -> bool:
     )
 
 
-def _newer_fields(document: Mapping[str, Any]) -> dict[str, Any]:
+def _version_2_fields(document: Mapping[str, Any]) -> dict[str, Any]:
+    """Read the keys of version 2, as fields of a Model."""
     added_tokens = field(document, "added_tokens", dict, {})
     all_of(int, added_tokens.values(), "the added tokens' ids")
     sides = [

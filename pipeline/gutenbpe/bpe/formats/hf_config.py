@@ -1,4 +1,9 @@
-"""The files that transformers reads beside a tokenizer.json or a vocab.json."""
+"""The configs that transformers reads beside a tokenizer.json or a vocab.json.
+
+They are read as transformers reads them, and where they say nothing, the defaults of its byte-level
+classes apply. tokenizers matches only one name for each id, so we also store an id's further names,
+its aliases, in tokenizer_config.json.
+"""
 
 import os
 from collections.abc import Mapping
@@ -14,20 +19,41 @@ from gutenbpe.bpe.limits import EOT
 from gutenbpe.bpe.model import Model, names_a_path
 from gutenbpe.common.errors import GutenbpeError
 
-# What transformers' byte-level classes assume where a folder's files don't say.
+FORCING_THEIR_CLASS = ("qwen2", "qwen3_5", "qwen3_5_moe", "qwen3_5_moe_text", "qwen4_exp")
+"""The model types beside which `AutoTokenizer` overrules the class that the config names."""
+
+PROOF_KEY = "gutenbpe"
+"""Where the pipeline's export stores its provenance. A later save may be of another tokenizer."""
+
+_CONFIG = "tokenizer_config.json"
+_SPECIALS_MAP = "special_tokens_map.json"
+_ADDED = "added_tokens.json"
+_CHAT_TEMPLATE = "chat_template.jinja"
+_MORE_CHAT_TEMPLATES = "additional_chat_templates"
+
+# In the order in which transformers gives ids to those that have none.
+_ROLE_KEYS = {f"{role}_token": role for role in ("bos", "eos", "unk", "sep", "pad", "cls", "mask")}
+_LIST_KEYS = ("extra_special_tokens", "additional_special_tokens")
+_GENERIC = "PreTrainedTokenizerFast"
+_DEFAULTS = {"tokenizer_class": _GENERIC, "clean_up_tokenization_spaces": False}
+
+_ALIASES_KEY = "other_token_names"
+"""The key of tokenizer_config.json that lists an id's further names. transformers ignores it."""
 
 
 class TokenizerClass(NamedTuple):
+    """What one of transformers' byte-level classes assumes where the files don't say."""
+
     roles: Mapping[str, str]
     model_types: tuple[str, ...]
-    """Those for which a model's config.json picks this class."""
+    """The values of `model_type` in a config.json for which transformers picks this class."""
     pattern: str = "gpt2"
     normalizer: str = "none"
     before: tuple[str, ...] = ()
     after: tuple[str, ...] = ()
 
     def can_run(self, model: Model) -> bool:
-        """The class reads only the vocabulary and merges, and puts its own steps around them."""
+        """Whether the class gives the model's ids, although it uses its own steps."""
         cuts = [step for step in patterns.steps(model.pattern) if step != patterns.PREFIX_SPACE]
         same_steps = (cuts, model.normalizer) == (
             [patterns.BUILT_IN[self.pattern]],
@@ -63,43 +89,15 @@ _CLASSES = {
         after=(EOT,),
     ),
 }
-FORCING_THEIR_CLASS = ("qwen2", "qwen3_5", "qwen3_5_moe", "qwen3_5_moe_text", "qwen4_exp")
-"""The model types beside which `AutoTokenizer` overrules the class that the config names."""
-
-
-def named(name: object) -> TokenizerClass | None:
-    return _CLASSES.get(name.removesuffix("Fast")) if isinstance(name, str) else None
-
-
-def for_model_type(model_type: object) -> TokenizerClass | None:
-    return next((each for each in _CLASSES.values() if model_type in each.model_types), None)
-
-
-# The files that transformers reads beside a tokenizer.json or a vocab.json, read as it does.
-
-PROOF_KEY = "gutenbpe"
-"""Where the pipeline's export carries its provenance. A later save may be of another tokenizer."""
-
-_CONFIG = "tokenizer_config.json"
-_SPECIALS_MAP = "special_tokens_map.json"
-_ADDED = "added_tokens.json"
-_CHAT_TEMPLATE = "chat_template.jinja"
-_MORE_CHAT_TEMPLATES = "additional_chat_templates"
-
-# In the order in which transformers gives ids to those that have none.
-_ROLE_KEYS = {f"{role}_token": role for role in ("bos", "eos", "unk", "sep", "pad", "cls", "mask")}
-_LIST_KEYS = ("extra_special_tokens", "additional_special_tokens")
-_GENERIC = "PreTrainedTokenizerFast"
-_DEFAULTS = {"tokenizer_class": _GENERIC, "clean_up_tokenization_spaces": False}
 
 
 @dataclass
 class Config:
-    """What a folder says of its tokenizer. With no such files, nothing."""
+    """What a folder's configs say of its tokenizer. It is empty where there are none."""
 
     tokenizer_class: TokenizerClass | None = None
     tokens: list[Added] = field(default_factory=list)
-    """Those with an id, in the order of their ids."""
+    """The added tokens that the configs give an id, in the order of their ids."""
     overrides: bool = False
     """Whether `tokens` have the last word on their options, or tokenizer.json has."""
     mentioned: list[Added] = field(default_factory=list)
@@ -110,7 +108,7 @@ class Config:
     """The rest of tokenizer_config.json."""
 
     def joined_with(self, own: Mapping[str, Added]) -> dict[str, Added]:
-        """All the added tokens, given tokenizer.json's `own`."""
+        """All the added tokens: those of tokenizer.json, `own`, and those of the configs."""
         tokens = dict(own)
         for token in self.tokens:
             if self.overrides or token.text not in tokens:
@@ -123,7 +121,7 @@ class Config:
         return tokens
 
     def fields(self, kept: Mapping[str, Any]) -> dict[str, Any]:
-        """The fields of a Model that it gives. `kept` is from tokenizer.json, for `settings`."""
+        """The fields of a Model that the configs give. `kept` is tokenizer.json's `settings`."""
         others = {name: text for name, text in self.chat_templates.items() if name != "default"}
         settings = {"tokenizer": kept, "config": self.options, "chat_templates": others}
         return {
@@ -141,7 +139,7 @@ def files_in(folder: Path) -> list[Path]:
 def read(folder: Path) -> Config:
     options = _read_object(folder / _CONFIG)
     config = Config(_tokenizer_class(options, folder), overrides="added_tokens_decoder" in options)
-    if not config.overrides:  # the older files count only without it
+    if not config.overrides:  # transformers reads special_tokens_map.json only then
         options |= _read_object(folder / _SPECIALS_MAP)
     if config.tokenizer_class:
         options = {f"{r}_token": text for r, text in config.tokenizer_class.roles.items()} | options
@@ -167,29 +165,29 @@ def read(folder: Path) -> Config:
 
 
 def read_added_ids(folder: Path) -> dict[str, int]:
-    """The tokens that were added to a vocab.json, which have a file of their own."""
+    """Read added_tokens.json, which has the ids of the tokens that were added to a vocab.json."""
     ids = _read_object(folder / _ADDED)
     with shared.naming(folder / _ADDED):
         all_of(int, ids.values(), "the added tokens' ids")
     return ids
 
 
-def has_a_say(folder: Path) -> bool:
+def configures_vocab(folder: Path) -> bool:
     """Whether the folder has files that give a vocab.json there its class or its special tokens."""
     return bool(files_in(folder) or _tokenizer_class({}, folder))
 
 
 def write(model: Model, folder: Path, generic: str = _GENERIC) -> dict[Path, bytes]:
-    """The config, and anew any older file in the folder that would overrule or contradict it.
+    """The bytes of tokenizer_config.json, and of any file there that would contradict it.
 
     `generic` is the tokenizer class to name where the model has none that gives its ids.
     """
     options = _DEFAULTS | model.config
-    own_class = named(options["tokenizer_class"])
+    own_class = _class_named(options["tokenizer_class"])
     if not own_class.can_run(model) if own_class else generic != _GENERIC:
         options["tokenizer_class"] = generic
     roles: dict[str, str | None] = {f"{role}_token": text for role, text in model.all_roles.items()}
-    if tokenizer_class := named(options["tokenizer_class"]):
+    if tokenizer_class := _class_named(options["tokenizer_class"]):
         roles = {f"{role}_token": None for role in tokenizer_class.roles} | roles
     if patterns.PREFIX_SPACE in patterns.steps(model.pattern):
         options["add_prefix_space"] = True
@@ -207,11 +205,11 @@ def write(model: Model, folder: Path, generic: str = _GENERIC) -> dict[Path, byt
         lists = {key: options[key] for key in _LIST_KEYS if key in options}
         specials = {key: value for key, value in (roles | lists).items() if value}
         files[folder / _SPECIALS_MAP] = json_bytes(specials)
-    return files | renewed_chat_templates(model, folder)
+    return files | rewritten_chat_templates(model, folder)
 
 
-def renewed_added_ids(ids: Mapping[str, int], folder: Path) -> dict[Path, bytes]:
-    """An older added_tokens.json anew, with the tokens that the folder's vocab.json lacks."""
+def rewritten_added_ids(ids: Mapping[str, int], folder: Path) -> dict[Path, bytes]:
+    """New bytes for the folder's added_tokens.json, if it has one that doesn't list `ids`."""
     is_stale = (folder / _ADDED).is_file() and read_added_ids(folder) != ids
     return {folder / _ADDED: json_bytes(ids)} if is_stale else {}
 
@@ -221,8 +219,8 @@ def _chat_templates_of(model: Model) -> dict[str, str]:
     return {**default, **model.settings.get("chat_templates", {})}
 
 
-def renewed_chat_templates(model: Model, folder: Path) -> dict[Path, bytes]:
-    """Where the folder has templates in files, transformers reads only those."""
+def rewritten_chat_templates(model: Model, folder: Path) -> dict[Path, bytes]:
+    """New bytes for the folder's template files, which transformers prefers to the config."""
     older, templates = _chat_template_files(folder), _chat_templates_of(model)
     if not older:
         return {}
@@ -234,12 +232,12 @@ def renewed_chat_templates(model: Model, folder: Path) -> dict[Path, bytes]:
     return {file: templates[name].encode() for name, file in older.items()}
 
 
-def swapping_note(model: Model, folder: Path) -> str | None:
-    """Beside some models, `AutoTokenizer` builds Qwen's class whatever the config names."""
+def forced_class_note(model: Model, folder: Path) -> str | None:
+    """A warning if the folder's config.json makes `AutoTokenizer` use Qwen's class, else None."""
     model_type = _model_config(folder).get("model_type")
     if model_type not in FORCING_THEIR_CLASS:
         return None
-    theirs = for_model_type(model_type)
+    theirs = _class_for_model_type(model_type)
     if theirs and theirs.can_run(model):
         return None
     return (
@@ -257,15 +255,15 @@ def _model_config(folder: Path) -> dict[str, Any]:
 
 def _tokenizer_class(options: Mapping[str, Any], folder: Path) -> TokenizerClass | None:
     if name := options.get("tokenizer_class"):
-        return named(name)
+        return _class_named(name)
     of_model = _model_config(folder)
     if name := of_model.get("tokenizer_class"):
-        return named(name)
-    return for_model_type(of_model.get("model_type"))
+        return _class_named(name)
+    return _class_for_model_type(of_model.get("model_type"))
 
 
 def _take_mentions(options: dict[str, Any], config: Config) -> None:
-    """Note the roles and every other special token named, and leave just their texts behind."""
+    """Add the special tokens that `options` name to `config`, and leave only their texts there."""
 
     def mention(entry: object) -> str:
         config.mentioned.append(hf_steps.read_entry(entry, special=True)._replace(special=True))
@@ -319,7 +317,7 @@ def _read_text(path: Path) -> str:
 
 
 def _read_object(path: Path) -> dict[str, Any]:
-    """Empty if there is no such file."""
+    """Read a JSON object, which is empty if there is no such file."""
     if not os.path.lexists(path):
         return {}
     text = _read_text(path)
@@ -330,19 +328,13 @@ def _read_object(path: Path) -> dict[str, Any]:
     return document
 
 
-# Further names for an id. tokenizers matches one name for each, so the config holds the rest.
-
-_KEY = "other_token_names"
-"""In tokenizer_config.json, a list like `added_tokens`. transformers passes over it."""
-
-
-def set_aside(model: Model) -> tuple[Model, str | None]:
-    """The model with only the name that each id decodes to, and what to say of the others."""
+def without_aliases(model: Model) -> tuple[Model, str | None]:
+    """Move each id's further names into the model's config, and give a note that says so."""
     others = {text: i for text, i in model.named_tokens.items() if model.names[i] != text}
     if not others:
         return model, None
     entries = [{"id": i, **hf_steps.entry_of(model, text)} for text, i in others.items()]
-    options = {**model.settings.get("config", {}), _KEY: entries}
+    options = {**model.settings.get("config", {}), _ALIASES_KEY: entries}
     fields = {
         name: {text: value for text, value in getattr(model, name).items() if text not in others}
         for name in ("special_tokens", "added_tokens", "matching")
@@ -359,9 +351,19 @@ def set_aside(model: Model) -> tuple[Model, str | None]:
     return model.having(**fields, roles=roles, settings=settings), note
 
 
-def take(beside: Config, ids: dict[str, int]) -> tuple[dict[str, Added], dict[str, int]]:
-    """The config's further names for these ids, as `added.read` gives tokens."""
-    tokens, stated = hf_steps.read_added_tokens({"added_tokens": beside.options.pop(_KEY, None)})
+def take_aliases(beside: Config, ids: dict[str, int]) -> tuple[dict[str, Added], dict[str, int]]:
+    """Take the further names of these ids out of the config, and return them with their ids."""
+    tokens, stated = hf_steps.read_added_tokens(
+        {"added_tokens": beside.options.pop(_ALIASES_KEY, None)}
+    )
     named = set(ids.values())
     kept = {text: i for text, i in stated.items() if i in named and text not in ids}
     return {text: tokens[text] for text in kept}, kept
+
+
+def _class_named(name: object) -> TokenizerClass | None:
+    return _CLASSES.get(name.removesuffix("Fast")) if isinstance(name, str) else None
+
+
+def _class_for_model_type(model_type: object) -> TokenizerClass | None:
+    return next((each for each in _CLASSES.values() if model_type in each.model_types), None)

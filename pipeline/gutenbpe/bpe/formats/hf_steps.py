@@ -1,4 +1,9 @@
-"""The parts of a tokenizer.json round its model: pre-tokenizer, post-processor, added tokens."""
+"""The parts of a tokenizer.json around its model: pre-tokenizer, post-processor, added tokens.
+
+Each of the first two is a step, or a Sequence of steps. The pre-tokenizer becomes our pattern,
+whose steps each isolate their matches or add a space. The post-processor becomes the template: the
+ids that go around one text.
+"""
 
 import json
 import re
@@ -14,55 +19,7 @@ from gutenbpe.bpe.model import Matching, Model, Template, check_special_texts
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.expressions import compile_expression
 
-# What the parts of a tokenizer.json share: each is a step, or a Sequence of steps.
-
 Step = Mapping[str, Any]
-
-
-def steps_of(document: Step, key: str) -> list[Step]:
-    """The steps under a key, with any Sequence opened up."""
-    steps = []
-    pending = [document.get(key)]
-    while pending:
-        step = pending.pop()
-        if step is None:
-            continue
-        all_of(dict, [step], f"the steps of {key!r}")
-        if step.get("type") != "Sequence":
-            steps.append(step)
-            continue
-        for members in step.values():
-            if type(members) is list:
-                pending.extend(reversed(members))
-    return steps
-
-
-def type_of(step: Step) -> str:
-    return brief(step.get("type"))
-
-
-def byte_level(*, use_regex: bool, add_prefix_space: bool = False) -> Step:
-    return {
-        "type": "ByteLevel",
-        "add_prefix_space": add_prefix_space,
-        "trim_offsets": True,
-        "use_regex": use_regex,
-    }
-
-
-def json_bytes(value: object) -> bytes:
-    """Kept settings may hold whatever Python reads as JSON, such as a length of Infinity."""
-    return f"{json.dumps(value, indent=2, ensure_ascii=False)}\n".encode(errors="backslashreplace")
-
-
-def refusal(what: str) -> GutenbpeError:
-    return GutenbpeError(
-        f"gutenbpe cannot represent {what}; it reads byte-level BPE, "
-        "so use this file with the tokenizers library"
-    )
-
-
-# The pre_tokenizer, as a pattern: steps that each isolate their matches, or add a space.
 
 _GPT2 = patterns.BUILT_IN["gpt2"]
 # A Split that cuts nothing. Given no Split, onnxruntime-extensions would cut by GPT-2's pattern.
@@ -98,8 +55,62 @@ ff05-ff0a ff0c-ff0f ff1a-ff1b ff1f-ff20 ff3b-ff3d ff3f ff5b ff5d ff5f-ff65 10100
 """
 
 
+class Added(NamedTuple):
+    """An entry of `added_tokens`, special or not, as tokenizer.json and the configs list them."""
+
+    text: str
+    special: bool = True
+    matching: Matching = Matching()
+
+
+def steps_of(document: Step, key: str) -> list[Step]:
+    """The steps under a key, with any Sequence opened up."""
+    steps = []
+    pending = [document.get(key)]
+    while pending:
+        step = pending.pop()
+        if step is None:
+            continue
+        all_of(dict, [step], f"the steps of {key!r}")
+        if step.get("type") != "Sequence":
+            steps.append(step)
+            continue
+        for members in step.values():
+            if type(members) is list:
+                pending.extend(reversed(members))
+    return steps
+
+
+def type_of(step: Step) -> str:
+    return brief(step.get("type"))
+
+
+def byte_level(*, use_regex: bool, add_prefix_space: bool = False) -> Step:
+    return {
+        "type": "ByteLevel",
+        "add_prefix_space": add_prefix_space,
+        "trim_offsets": True,
+        "use_regex": use_regex,
+    }
+
+
+def json_bytes(value: object) -> bytes:
+    """Write JSON as tokenizers does. Unlike our own files, it may hold Infinity, as a length."""
+    return f"{json.dumps(value, indent=2, ensure_ascii=False)}\n".encode(errors="backslashreplace")
+
+
+def refusal(what: str) -> GutenbpeError:
+    return GutenbpeError(
+        f"gutenbpe cannot represent {what}; it reads byte-level BPE, "
+        "so use this file with the tokenizers library"
+    )
+
+
 def check_byte_level(document: Step) -> None:
-    """Version 1.0 has a ByteLevel step, and 2.0 marks the model as `byte_level` instead."""
+    """Refuse a tokenizer that is not byte-level, or has a pre-tokenizer that we cannot run.
+
+    Version 1.0 has a ByteLevel step, and 2.0 marks the model as `byte_level` instead.
+    """
     steps = steps_of(document, "pre_tokenizer")
     for step in steps:
         if step.get("type") not in ("ByteLevel", "Split", "Digits", "Punctuation"):
@@ -130,13 +141,13 @@ def read_pre_tokenizer(document: Step, model: Model) -> str:
     return expression if patterns.scanner_of(expression) else patterns.resolve(expression)
 
 
-def worth_keeping(document: Step) -> bool:
-    """Whether `write` needs the file's own pre_tokenizer, since steps follow its ByteLevel."""
+def has_steps_after_byte_level(document: Step) -> bool:
+    """Whether a step follows ByteLevel. Such a pre-tokenizer must be kept to be written again."""
     return any(step["type"] == "ByteLevel" for step in steps_of(document, "pre_tokenizer")[:-1])
 
 
 def write_pre_tokenizer(model: Model, kept: Step | None) -> Step:
-    """`kept` is a pre_tokenizer that was loaded, which serves while it means the same."""
+    """The pre-tokenizer to write: the loaded one, `kept`, while it still means the pattern."""
     if kept is not None:
         document = {"pre_tokenizer": kept, "model": {}}
         with suppress(GutenbpeError):
@@ -167,6 +178,7 @@ def _write_step(expression: str) -> Step:
 
 
 def _read_split(step: Step) -> str:
+    """The expression whose matches are the pieces of a Split, Digits or Punctuation step."""
     if step["type"] == "Digits":
         return patterns.EACH_DIGIT if step.get("individual_digits") else patterns.DIGIT_RUNS
     if step["type"] == "Punctuation":
@@ -197,7 +209,7 @@ def _read_look_ahead(step: Step) -> str | None:
 
 
 def _matches_all(expression: str) -> bool:
-    """Whether it is sure to match wherever it is tried, so that no text lies between matches.
+    """Whether the expression is sure to match wherever it is tried, and so skips no text.
 
     It is if it matches each lone character, nothing in it looks around, and no group in it refuses
     to backtrack.
@@ -224,10 +236,11 @@ def _read_expression(pattern: object) -> str:
 
 
 def _read_after_byte_level(step: Step, model: Model) -> list[str]:
-    """Such a step sees bytes as letters, so it may cut inside a character, which we never do.
+    """Read a step that follows ByteLevel, if it cannot cut inside a character.
 
-    Falcon has two. Its Split takes ASCII digits, which are the same either way. Its Digits cuts
-    only where no token crosses, as in any vocabulary trained with it, so it changes no id.
+    Such a step sees bytes as letters. Falcon has two. Its Split takes ASCII digits, which are the
+    same either way. Its Digits cuts only where no token crosses, as in any vocabulary trained with
+    it, so it changes no id.
     """
     if step["type"] == "Digits" and not model.whole_chunks:
         alone = bool(step.get("individual_digits"))
@@ -240,9 +253,6 @@ def _read_after_byte_level(step: Step, model: Model) -> list[str]:
     raise refusal(f"the pre_tokenizer {type_of(step)} after ByteLevel, where it cuts bytes")
 
 
-# The post_processor, as the ids that go around one text.
-
-
 def read_post_processor(processor: Step | None) -> Template:
     steps = steps_of({"post_processor": processor}, "post_processor")
     adding = [template for step in steps if any(template := _read_step(step))]
@@ -252,13 +262,16 @@ def read_post_processor(processor: Step | None) -> Template:
 
 
 def write_post_processor(model: Model, kept: Step | None) -> Step | None:
-    """`kept` is the post_processor that was loaded. It also says what goes around a pair."""
-    renewed: Step | None = _with_present_ids(kept, model.named_tokens)
-    return renewed if read_post_processor(renewed) == model.template else _plain(model)
+    """The post-processor to write: the loaded one, `kept`, while it still gives the template.
+
+    That one is preferred because it also says what goes around a pair of texts.
+    """
+    present: Step | None = _with_present_ids(kept, model.named_tokens)
+    return present if read_post_processor(present) == model.template else _plain(model)
 
 
 def in_version_1(processor: Step | None, model: Model) -> Step | None:
-    """Version 2.0 writes a template's ids in place, where 1.0 lists them by name."""
+    """Convert a template of version 2.0, which has ids in place, to 1.0's, which names them."""
     for step in steps_of({"post_processor": processor}, "post_processor"):
         if step["type"] == "TemplateProcessing" and "special_tokens" not in step:
             return _template(model, step["single"], field(step, "pair", list, step["single"]))
@@ -286,7 +299,7 @@ def _read_step(step: Step) -> Template:
 
 
 def _ids_of(piece: object, specials: Mapping[str, Any]) -> list[int] | None:
-    """None for the text itself."""
+    """The ids that one piece of a template adds, or None if the piece is the text itself."""
     match piece:
         case {"Sequence": {"id": "A"}} | {"seq": "A"}:
             return None
@@ -301,7 +314,7 @@ def _ids_of(piece: object, specials: Mapping[str, Any]) -> list[int] | None:
 
 
 def _with_present_ids(part: Any, ids: Mapping[str, int]) -> Any:
-    """A copy, in which each token has the id that it has now."""
+    """Copy a part of a post-processor, and give each token in it the id that it has now."""
     match part:
         case [str(text), int(old)]:
             return [text, ids.get(text, old)]
@@ -316,6 +329,7 @@ def _with_present_ids(part: Any, ids: Mapping[str, int]) -> Any:
 
 
 def _plain(model: Model) -> Step | None:
+    """Build a post-processor from the model's template alone."""
     if not any(model.template):
         return None
     before, after = ({"ids": list(ids)} for ids in model.template)
@@ -328,7 +342,7 @@ def _template(model: Model, single: list[Any], pair: list[Any]) -> Step:
     """Version 1.0's form of pieces that are given in 2.0's."""
     specials: dict[str, Step] = {}
 
-    def spelled_out(pieces: list[Any]) -> list[Step]:
+    def converted(pieces: list[Any]) -> list[Step]:
         all_of(dict, pieces, "the template's pieces")
         written: list[Step] = []
         for piece in pieces:
@@ -337,26 +351,19 @@ def _template(model: Model, single: list[Any], pair: list[Any]) -> Step:
                 written.append({"Sequence": {"id": piece["seq"], "type_id": type_id}})
                 continue
             for token_id in _ids_of(piece, {}) or ():
-                name = model.names.get(token_id) or tables.spell(model.tokens.get(token_id, b""))
+                name = model.names.get(token_id) or tables.to_alphabet(
+                    model.tokens.get(token_id, b"")
+                )
                 specials[name] = {"id": name, "ids": [token_id], "tokens": [name]}
                 written.append({"SpecialToken": {"id": name, "type_id": type_id}})
         return written
 
-    templates = {"single": spelled_out(single), "pair": spelled_out(pair)}
+    templates = {"single": converted(single), "pair": converted(pair)}
     return {"type": "TemplateProcessing", **templates, "special_tokens": specials}
 
 
-# Added tokens, special or not, as tokenizer.json and the configs beside it list them.
-
-
-class Added(NamedTuple):
-    text: str
-    special: bool = True
-    matching: Matching = Matching()
-
-
 def read_entry(entry: object, *, special: bool) -> Added:
-    """A text, or an object with options. `special` is for one that doesn't say."""
+    """Read an added token: a text, or an object with options. `special` is the default."""
     if isinstance(entry, str):
         entry = {"content": entry}
     if not isinstance(entry, dict):
@@ -409,7 +416,7 @@ def as_fields(tokens: Mapping[str, Added], ids: Mapping[str, int]) -> dict[str, 
 
 
 def write_added_tokens(model: Model) -> dict[int, dict[str, Any]]:
-    """Each id's entry, in their order."""
+    """The `added_tokens` entry of each named id, in the order of the ids."""
     return {token_id: entry_of(model, text) for token_id, text in sorted(model.names.items())}
 
 
@@ -419,9 +426,12 @@ def entry_of(model: Model, text: str) -> dict[str, Any]:
 
 
 def decoding_note(model: Model) -> str | None:
-    """The ByteLevel decoder takes a token of none but its own letters for bytes."""
+    """A warning if tokenizers would decode a named token wrongly, and otherwise None.
+
+    Its ByteLevel decoder takes any token that is all in GPT-2's alphabet for bytes.
+    """
     for text in model.named_tokens:
-        if (taken_for := tables.unspell(text)) not in (None, text.encode()):
+        if (taken_for := tables.from_alphabet(text)) not in (None, text.encode()):
             return (
                 f"tokenizers and transformers encode {text!r} rightly, but decode it as "
                 f"{(taken_for or b'').decode(errors='replace')!r}; to avoid that, name it in ASCII"

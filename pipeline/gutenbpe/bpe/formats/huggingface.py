@@ -1,4 +1,11 @@
-"""Hugging Face's `tokenizer.json` and its folder."""
+"""Hugging Face's `tokenizer.json` and its folder: written as version 1.0, read as 1.0 or 2.0.
+
+The file describes a pipeline of steps. Those of byte-level BPE are read, and every other step that
+could change an id is refused by name. What changes no id is kept in the model's `settings`.
+
+A folder may still hold files of an earlier tokenizer, which some loaders prefer to its
+tokenizer.json. A save writes those again, or refuses if it cannot.
+"""
 
 from contextlib import suppress
 from pathlib import Path
@@ -7,70 +14,10 @@ from typing import Any
 from gutenbpe.bpe import patterns
 from gutenbpe.bpe.editing import timestamps_note
 from gutenbpe.bpe.formats import hf_config, hf_steps, shared, tables, tiktoken
-from gutenbpe.bpe.formats import tables as alphabet
 from gutenbpe.bpe.formats.hf_steps import Step, byte_level, json_bytes, refusal, steps_of, type_of
 from gutenbpe.bpe.formats.shared import Export, brief, field, is_json_file, joined_notes, number
 from gutenbpe.bpe.model import Model
 from gutenbpe.common.errors import GutenbpeError, check_version
-
-# The files of an older tokenizer in a folder, which some loaders prefer to its tokenizer.json.
-
-
-def renewed(model: Model, folder: Path) -> dict[Path, bytes]:
-    """Those of vocab.json, merges.txt and added_tokens.json that give other ids than `model`.
-
-    A file of such a name that is no part of a byte-level tokenizer is the user's, and stays.
-    """
-    _check_tekken(model, folder / "tekken.json")
-    files = {}
-    vocab, merges = folder / "vocab.json", folder / "merges.txt"
-    unlisted = {text: token_id for token_id, text in sorted(model.names.items())}
-    if listed := _read_vocab(vocab):
-        unlisted = {text: i for text, i in unlisted.items() if text not in listed}
-        if listed | unlisted != alphabet.write_vocab(model):
-            files[vocab], unlisted = alphabet.vocab_file(model), {}
-    with suppress(GutenbpeError):
-        text = _read_text(merges)
-        is_ours = text.startswith("#version") or (listed and merges.is_file())
-        if is_ours and alphabet.read_merges(text) != model.byte_merges:
-            files[merges] = alphabet.merges_file(model)
-    return files | hf_config.renewed_added_ids(unlisted, folder)
-
-
-def _read_vocab(path: Path) -> dict[str, int]:
-    """Empty unless the file gives ids to tokens in GPT-2's alphabet, in which a space is `Ġ`."""
-    with suppress(GutenbpeError):
-        document = shared.parse_json(_read_text(path))
-        if isinstance(document, dict) and type(document.get(alphabet.spell(b" "))) is int:
-            return document
-    return {}
-
-
-def _check_tekken(model: Model, path: Path) -> None:
-    """Beside a Mistral model, transformers loads a tekken.json first. We cannot write one."""
-    if not path.is_file():
-        return
-    with suppress(GutenbpeError):
-        document = tables.read_json(shared.read_file(path))
-        if isinstance(document, dict) and isinstance(document.get("config"), dict):
-            theirs = tiktoken.parse_tekken(document)
-            if (theirs.tokens, theirs.vocab_size) == (model.tokens, model.vocab_size):
-                return
-    raise GutenbpeError(
-        f"the older {path} is another tokenizer, and Mistral's models would be given that one; "
-        "remove it, or save to another folder"
-    )
-
-
-def _read_text(path: Path) -> str:
-    return shared.decode(shared.read_file(path)) if path.is_file() else ""
-
-
-# Hugging Face's `tokenizer.json` and its folder: written as version 1.0, read as 1.0 or 2.0.
-#
-# The file describes a pipeline of steps. Those of byte-level BPE are read, and every other step
-# that
-# could change an id is refused by name. What changes no id is kept in the model's `settings`.
 
 FILE_NAME = "tokenizer.json"
 
@@ -79,7 +26,7 @@ _FOR_MISSING_BYTES = {"unk_token": None, "fuse_unk": False, "byte_fallback": Fal
 
 
 def parse(document: Step, path: Path) -> Model:
-    """The configs beside the file count if it has the name under which transformers reads it."""
+    """Read the file, with the configs beside it if it is named tokenizer.json."""
     major = number(field(document, "version", str, "1").partition(".")[0])
     check_version(major, _NEWEST_VERSION, "the Hugging Face tokenizer")
     beside = hf_config.read(path.parent) if path.name == FILE_NAME else hf_config.Config()
@@ -87,6 +34,7 @@ def parse(document: Step, path: Path) -> Model:
 
 
 def assemble(document: Step, beside: hf_config.Config) -> Model:
+    """Build the model from a parsed tokenizer.json and from what its folder's configs say."""
     bpe = document["model"]
     _check_model(bpe)
     normalizer = _read_normalizer(document)
@@ -100,13 +48,13 @@ def assemble(document: Step, beside: hf_config.Config) -> Model:
     tokens = beside.joined_with(own)
     vocab_length = tables.vocab_length(bpe)
     ids = hf_steps.numbered(tokens, stated, tables.ids_in_vocab(bpe, list(tokens)), vocab_length)
-    model = tables.from_bpe(bpe, ids).having(whole_chunks=bool(bpe.get("ignore_merges")))
-    other_names, their_ids = hf_config.take(beside, ids)
+    model = tables.from_bpe(bpe, ids)
+    aliases, alias_ids = hf_config.take_aliases(beside, ids)
     model = model.having(
         pattern=_with_configured_space(hf_steps.read_pre_tokenizer(document, model), beside),
         normalizer=normalizer,
         template=template,
-        **hf_steps.as_fields(tokens | other_names, ids | their_ids),
+        **hf_steps.as_fields(tokens | aliases, ids | alias_ids),
     )
     if patterns.PREFIX_SPACE in patterns.steps(model.pattern):
         beside.options.pop("add_prefix_space", None)  # the pattern says it
@@ -114,7 +62,7 @@ def assemble(document: Step, beside: hf_config.Config) -> Model:
 
 
 def render(model: Model, path: Path) -> Export:
-    model, names_note = hf_config.set_aside(model)
+    model, names_note = hf_config.without_aliases(model)
     note = joined_notes(names_note, hf_steps.decoding_note(model), timestamps_note(model))
     kept = model.settings.get("tokenizer", {})
     document = {
@@ -136,14 +84,14 @@ def render(model: Model, path: Path) -> Export:
             **{key: kept.get(key, default) for key, default in _FOR_MISSING_BYTES.items()},
             "ignore_merges": model.whole_chunks,
             "vocab": _vocab(model, kept.get("vocab_length")),
-            "merges": alphabet.write_merges(model),
+            "merges": tables.write_merges(model),
         },
     }
     file = path if is_json_file(path) else path / FILE_NAME
     files = {file: json_bytes(document)}
     if file.name == FILE_NAME:
-        files |= hf_config.write(model, file.parent) | renewed(model, file.parent)
-        return Export(files, joined_notes(note, hf_config.swapping_note(model, file.parent)))
+        files |= hf_config.write(model, file.parent) | _rewritten_files(model, file.parent)
+        return Export(files, joined_notes(note, hf_config.forced_class_note(model, file.parent)))
     advice = "for transformers.AutoTokenizer, save to a folder instead"
     if model.all_roles.keys() - {"eos"} or model.chat_template is not None:
         advice = f"this file holds no roles and no chat template; {advice}"
@@ -170,7 +118,7 @@ def _read_normalizer(document: Step) -> str:
 
 
 def _with_configured_space(expression: str, beside: hf_config.Config) -> str:
-    """The classes that build their own ByteLevel take its `add_prefix_space` from the config."""
+    """Add or drop the prefix space as the config says, for a class that builds its own steps."""
     wanted = beside.options.get("add_prefix_space")
     if beside.tokenizer_class is None or wanted is None:
         return expression
@@ -182,11 +130,12 @@ def _with_configured_space(expression: str, beside: hf_config.Config) -> str:
 
 
 def _to_keep(document: Step, model: Model, vocab_length: int) -> dict[str, Any]:
-    """What the file says that `render` would not say by itself."""
+    """Collect what the file says and the model has no field for, so that `render` can repeat it."""
     kept = {
         "truncation": field(document, "truncation", dict, {}),
         "padding": field(document, "padding", dict, {}),
-        "pre_tokenizer": hf_steps.worth_keeping(document) and document["pre_tokenizer"],
+        "pre_tokenizer": hf_steps.has_steps_after_byte_level(document)
+        and document["pre_tokenizer"],
         "post_processor": hf_steps.in_version_1(document.get("post_processor"), model),
         "vocab_length": model.ordinary_size <= vocab_length <= max(model.names, default=-1)
         and vocab_length,
@@ -196,6 +145,7 @@ def _to_keep(document: Step, model: Model, vocab_length: int) -> dict[str, Any]:
 
 
 def _padding(model: Model, kept: Step) -> Step | None:
+    """The padding that was loaded, with the model's present pad token and its id."""
     if not kept:
         return None
     text = model.roles.get("pad", kept.get("pad_token"))
@@ -205,11 +155,64 @@ def _padding(model: Model, kept: Step) -> Step | None:
 
 
 def _vocab(model: Model, length: object) -> dict[str, int]:
-    """With the added tokens, since tokenizers renumbers one that the vocabulary lacks.
+    """The `vocab` to write. It lists the added tokens too, or tokenizers would renumber them.
 
-    The loaded file listed `length` entries. The tokens after those stay out, if no id is skipped.
+    If the loaded file listed only `length` entries and no id is skipped, the later ones stay out.
     """
-    entries = alphabet.write_vocab(model)
+    entries = tables.write_vocab(model)
     if type(length) is int and length >= model.ordinary_size and len(entries) == model.vocab_size:
         return {text: token_id for text, token_id in entries.items() if token_id < length}
     return entries
+
+
+def _rewritten_files(model: Model, folder: Path) -> dict[Path, bytes]:
+    """New bytes for a vocab.json, merges.txt or added_tokens.json that gives other ids.
+
+    A file of such a name that is no part of a byte-level tokenizer is the user's, and stays.
+    """
+    _check_tekken(model, folder / "tekken.json")
+    files = {}
+    vocab, merges = folder / "vocab.json", folder / "merges.txt"
+    unlisted = {text: token_id for token_id, text in sorted(model.names.items())}
+    if listed := _read_vocab(vocab):
+        unlisted = {text: i for text, i in unlisted.items() if text not in listed}
+        if listed | unlisted != tables.write_vocab(model):
+            files[vocab], unlisted = tables.vocab_file(model), {}
+    with suppress(GutenbpeError):
+        text = _read_text(merges)
+        is_ours = text.startswith("#version") or (listed and merges.is_file())
+        if is_ours and tables.read_merges(text) != model.byte_merges:
+            files[merges] = tables.merges_file(model)
+    return files | hf_config.rewritten_added_ids(unlisted, folder)
+
+
+def _read_vocab(path: Path) -> dict[str, int]:
+    """Read a vocab.json. The result is empty unless its tokens are in GPT-2's alphabet."""
+    with suppress(GutenbpeError):
+        document = shared.parse_json(_read_text(path))
+        if isinstance(document, dict) and type(document.get(tables.to_alphabet(b" "))) is int:
+            return document
+    return {}
+
+
+def _check_tekken(model: Model, path: Path) -> None:
+    """Refuse to save beside another tokenizer's tekken.json.
+
+    For a Mistral model, transformers loads that file first, and we cannot write one.
+    """
+    if not path.is_file():
+        return
+    with suppress(GutenbpeError):
+        document = tables.read_json(shared.read_file(path))
+        if isinstance(document, dict) and isinstance(document.get("config"), dict):
+            theirs = tiktoken.parse_tekken(document)
+            if (theirs.tokens, theirs.vocab_size) == (model.tokens, model.vocab_size):
+                return
+    raise GutenbpeError(
+        f"the older {path} is another tokenizer, and Mistral's models would be given that one; "
+        "remove it, or save to another folder"
+    )
+
+
+def _read_text(path: Path) -> str:
+    return shared.decode(shared.read_file(path)) if path.is_file() else ""

@@ -1,4 +1,9 @@
-"""The files of small educational tokenizers: minbpe, QuickBPE and ycode."""
+"""The files of small educational tokenizers: minbpe, QuickBPE and ycode.
+
+minbpe and QuickBPE share a `.model` file, and write a `.vocab` beside it for people to read.
+ycode's JSON has the merges as pairs of ids, implies the `code` pattern, and numbers the special
+tokens after the merges.
+"""
 
 import json
 from collections.abc import Mapping
@@ -24,12 +29,12 @@ from gutenbpe.bpe.model import Model, Pair, check_special_texts
 from gutenbpe.bpe.patterns import BUILT_IN
 from gutenbpe.common.errors import GutenbpeError, check_version
 
-# The `.model` file of minbpe and QuickBPE, and the `.vocab` that people read beside it.
-
 VERSION = 1
 _CLASSES = {"minbpe": "RegexTokenizer", "quickbpe": "RegexTokenizerFast"}
 """The class that loads each project's files. They differ only in the name on the first line."""
 PROJECTS = tuple(_CLASSES)
+
+_YCODE_VERSION = 1
 
 
 def parse(text: str) -> Model:
@@ -91,7 +96,7 @@ def render(model: Model, path: Path, project: str = "minbpe") -> Export:
 
 
 def _pattern_note(expression: str, project: str) -> str | None:
-    """Their `load` reads the pattern, but goes on cutting with the one that the object has."""
+    """Say how to load the file with its pattern, which their `load` reads but doesn't use."""
     name = patterns.name_of(expression)
     if name == "gpt4":
         return None
@@ -151,13 +156,8 @@ def _joined(lines: list[str]) -> bytes:
     return "".join(f"{line}\n" for line in lines).encode()
 
 
-# ycode's JSON: merges as pairs of ids, the `code` pattern, and specials after the merges.
-
-YCODE_VERSION = 1
-
-
 def parse_ycode(document: Mapping[str, Any]) -> Model:
-    check_version(document.get("version"), YCODE_VERSION, "the ycode tokenizer")
+    check_version(document.get("version"), _YCODE_VERSION, "the ycode tokenizer")
     texts = field(document, "special_tokens", list, [])
     all_of(str, texts, "the special tokens")
     return Model.from_merges(BUILT_IN["code"], id_pairs(field(document, "merges", list)), texts)
@@ -177,7 +177,7 @@ def render_ycode(model: Model, path: Path) -> Export:
             )
     document = {
         "type": "ycode-bpe",
-        "version": YCODE_VERSION,
+        "version": _YCODE_VERSION,
         "merges": list(model.merges),
         "special_tokens": texts,
     }

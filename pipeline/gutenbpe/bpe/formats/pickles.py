@@ -23,7 +23,7 @@ _STRINGS = {
     *("UNICODE", "SHORT_BINUNICODE", "BINUNICODE", "BINUNICODE8"),
 }
 _ENCODE = object()
-"""Stands for `_codecs.encode`, which protocols 0 to 2 name to spell bytes."""
+"""Stands for `_codecs.encode`, which protocols 0 to 2 call to make bytes."""
 
 
 def is_pickle(data: bytes) -> bool:
@@ -54,7 +54,7 @@ def parse_merges(data: bytes) -> list[tuple[bytes, bytes]]:
 
 
 def _check_total(size: int) -> None:
-    """A small pickle can refer to one large token over and over."""
+    """Refuse tokens over the limit in all. A small pickle can repeat one large token."""
     if size > MAX_VOCAB_BYTES:
         raise GutenbpeError(
             f"the tokens take more than the limit of {MAX_VOCAB_BYTES >> 20} MiB of memory"
@@ -119,7 +119,7 @@ class _Machine:
             case "GLOBAL" if argument == "_codecs encode":
                 stack.append(_ENCODE)
             case "REDUCE":
-                stack.append(self._spelled_bytes(*self._take(2)))
+                stack.append(self._encoded_bytes(*self._take(2)))
             case "GLOBAL" | "INST":
                 raise _refusal(brief(argument.replace(" ", ".")))
             case "STACK_GLOBAL":
@@ -141,7 +141,7 @@ class _Machine:
             raise ValueError(f"it adds to something that is no {kind.__name__}")
         return self.stack[-1]
 
-    def _spelled_bytes(self, function: object, arguments: Any) -> bytes:
+    def _encoded_bytes(self, function: object, arguments: Any) -> bytes:
         match arguments:
             case (str(text), "latin1") if function is _ENCODE:
                 if text not in self.encoded:

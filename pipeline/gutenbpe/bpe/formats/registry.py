@@ -15,9 +15,6 @@ from pathlib import Path
 from gutenbpe.bpe import patterns
 from gutenbpe.bpe.editing import with_specials
 from gutenbpe.bpe.formats import gpt2, gutenbpe, huggingface, minbpe, shared, tables, tiktoken
-from gutenbpe.bpe.formats import minbpe as ycode
-from gutenbpe.bpe.formats import tables as alphabet
-from gutenbpe.bpe.formats import tiktoken as tekken
 from gutenbpe.bpe.formats.shared import Export
 from gutenbpe.bpe.limits import FORMATS
 from gutenbpe.bpe.model import Model, Specials, check_special_texts
@@ -32,7 +29,7 @@ _WRITERS: dict[str, tuple[Callable[[Model, Path], Export], str]] = {
     "gpt2": (gpt2.render, "gpt2"),
     "minbpe": (minbpe.render, "minbpe.model"),
     "quickbpe": (partial(minbpe.render, project="quickbpe"), "quickbpe.model"),
-    "ycode": (ycode.render_ycode, "ycode.json"),
+    "ycode": (minbpe.render_ycode, "ycode.json"),
 }
 
 _NAMES_IN_A_FOLDER = ("tokenizer.json", "vocab.json", "encoder.json", "bpe.json", "tekken.json")
@@ -41,6 +38,8 @@ _RANK_LINE = re.compile(r"\s*[A-Za-z0-9+/]+=*[ \t]+[0-9]+\s")
 
 @dataclass(frozen=True)
 class Saved:
+    """The files that a save wrote."""
+
     files: list[Path]
     note: str | None = None
     """What whoever loads the files must know, since the format has no place for it."""
@@ -98,7 +97,7 @@ def load_pair(
         if pickles.is_pickle(data):
             merges = pickles.parse_merges(data)
         else:
-            merges = alphabet.read_merges(shared.decode(data))
+            merges = tables.read_merges(shared.decode(data))
     with shared.naming(f"{vocab_path} with {merges_path}"):
         model = gpt2.assemble(expression, vocab, merges, specials)
     if pattern is None and (whole := gpt2.tokenizer_beside(Path(vocab_path))):
@@ -113,7 +112,10 @@ def save(
     *,
     check: Callable[[list[Path]], None] = lambda files: None,
 ) -> Saved:
-    """Write `model`, or refuse by name what the format cannot hold. `check` may refuse a file."""
+    """Write `model`, or refuse and name what the format cannot hold.
+
+    `check` is given the paths before any is written, and may raise to refuse them.
+    """
     name = export_name(format)
     render, _ = _WRITERS[format]
     try:
@@ -158,6 +160,7 @@ def _check_nothing_hides(path: Path, files: list[Path], format: str) -> None:
 
 
 def _find_file(path: Path) -> Path:
+    """The file to read: the path itself, the tokenizer in that folder, or minbpe's `.model`."""
     if path.is_dir():
         for name in _NAMES_IN_A_FOLDER:
             if (path / name).is_file():
@@ -198,9 +201,9 @@ def _parse_json(
     if isinstance(document.get("model"), dict):
         return huggingface.parse(document, file)
     if isinstance(document.get("config"), dict) and isinstance(document.get("vocab"), list):
-        return tekken.parse_tekken(document)
+        return tiktoken.parse_tekken(document)
     if document.get("type") == "ycode-bpe":
-        return ycode.parse_ycode(document)
+        return minbpe.parse_ycode(document)
     if isinstance(document.get("type"), str):
         raise _unknown_format(f"its type is {document['type']!r}")
     if isinstance(document.get("merges"), list) or isinstance(document.get("pattern"), str):

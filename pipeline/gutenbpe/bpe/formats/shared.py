@@ -1,4 +1,8 @@
-"""What the readers and writers of all formats share."""
+"""What all formats share: reading and checking a file's parts, and what a format can hold.
+
+A reader puts the file's name in its errors with `naming`. A writer calls the `require_` checks for
+what would change an id, and `left_out` for what would not.
+"""
 
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,13 +14,12 @@ from typing import Any, NamedTuple, TypeVar
 
 from gutenbpe.bpe import patterns
 from gutenbpe.bpe.core import native
-from gutenbpe.bpe.model import EOT, Model, Pair
+from gutenbpe.bpe.limits import EOT
+from gutenbpe.bpe.model import Model, Pair
 from gutenbpe.bpe.splitter import Splitter
 from gutenbpe.common import decoding, files
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import MAX_FILE_BYTES, StrPath
-
-# What the readers share: getting a file's text, checking its parts, and naming it in errors.
 
 T = TypeVar("T")
 
@@ -32,6 +35,13 @@ _KINDS = {
     bool: "true or false",
 }
 _NOTED: ContextVar[list[StrPath]] = ContextVar("files read")
+
+
+class Export(NamedTuple):
+    """The bytes of each file that a save writes, and a note for whoever loads them."""
+
+    files: dict[Path, bytes]
+    note: str | None = None
 
 
 @contextmanager
@@ -52,7 +62,10 @@ def shorten(message: str) -> str:
 
 @contextmanager
 def noting_files() -> Iterator[list[StrPath]]:
-    """List the files that the block reads. Only its content tells which ones a tokenizer has."""
+    """Collect the paths of the files that the block reads.
+
+    Which files belong to a tokenizer is only known once it has been loaded.
+    """
     token = _NOTED.set([])
     try:
         yield _NOTED.get()
@@ -61,6 +74,7 @@ def noting_files() -> Iterator[list[StrPath]]:
 
 
 def read_file(path: StrPath) -> bytes:
+    """Read a whole file within the limit for its kind, and note it for `noting_files`."""
     _NOTED.get([]).append(path)
     is_template = str(path).endswith(".jinja")
     return files.read_bytes(path, MAX_TEMPLATE_BYTES if is_template else MAX_FILE_BYTES)
@@ -79,23 +93,24 @@ def decode(data: bytes) -> str:
 
 
 def opening(data: bytes) -> str:
-    """The first of a file's text, from its first character that is not whitespace."""
+    """The start of a file's text, without leading whitespace, by which to tell its format."""
     return decoding.decode(data[:4096], "ignore").lstrip()
 
 
 def parse_json(text: str) -> Any:
+    """Parse JSON within the limits, and refuse a key that appears twice."""
     return files.parse_json(text, object_pairs_hook=_object)
 
 
 def _object(items: list[tuple[str, Any]]) -> dict[str, Any]:
-    """JSON lets the last of two equal keys win, which would hide a token with two ids."""
+    """Build a JSON object. Were the last of two equal keys to win, a token could have two ids."""
     result = dict(items)
     if len(result) < len(items):
-        seen = set()
+        earlier = set()
         for key, _ in items:
-            if key in seen:
+            if key in earlier:
                 raise GutenbpeError(f"the key {key!r} appears twice")
-            seen.add(key)
+            earlier.add(key)
     return result
 
 
@@ -119,7 +134,7 @@ def brief(value: object) -> str:
 
 
 def id_pairs(merges: list[Any]) -> list[Pair]:
-    """The merges as tuples, in place. The Model checks the ids."""
+    """Turn each merge into a tuple, in place. The Model checks the ids."""
     for rank, pair in enumerate(merges):
         if type(pair) is not list or len(pair) != 2:
             raise GutenbpeError(f"merge {rank} must be two ids, not {brief(pair)}")
@@ -128,25 +143,24 @@ def id_pairs(merges: list[Any]) -> list[Pair]:
 
 
 def all_of(kind: type, values: Iterable[object], what: str) -> None:
+    """Refuse any value that is not of exactly this kind. `what` names the values."""
     for value in values:
         if type(value) is not kind:
             raise GutenbpeError(f"each of {what} must be {_KINDS[kind]}, not {brief(value)}")
 
 
 def number(text: str) -> int | None:
-    """The value of plain digits. `int` would also take signs, underscores and other scripts."""
+    """The value of ASCII digits, or None. `int` would also take signs and other scripts."""
     return int(text) if text.isascii() and text.isdigit() and len(text) < 20 else None
 
 
 def pattern_label(expression: str) -> str:
+    """The pattern's name, or else its expression, quoted for a message."""
     return repr(patterns.name_of(expression) or expression)
 
 
-# Which tokens an encoder yields only if it looks each chunk up whole before merging.
-
-
-def needing_look_up(model: Model) -> list[bytes]:
-    """The tokens that may be a whole chunk, and that the merges don't encode to their own ids."""
+def _needing_look_up(model: Model) -> list[bytes]:
+    """The tokens that an encoder yields only if it looks each chunk up whole before merging."""
     texts = [token for token in model.table.tokens().values() if is_text(token)]
     merging = native.Encoder32(model.table, False, {})
     _, ends = merging.encode(Splitter("", {}).native, [*texts], None)
@@ -157,7 +171,7 @@ def needing_look_up(model: Model) -> list[bytes]:
 
 
 def may_be_a_chunk(token: bytes, expression: str) -> bool:
-    """False if no text has `token` as a whole chunk."""
+    """Whether some text may have `token` as a whole chunk. If in doubt, it may."""
     if not is_text(token):
         return False
     is_one_built_in = patterns.name_of(expression) and len(patterns.steps(expression)) == 1
@@ -169,18 +183,12 @@ def may_be_a_chunk(token: bytes, expression: str) -> bool:
 
 
 def is_text(token: bytes) -> bool:
+    """Whether the token is whole characters of UTF-8."""
     return bool(token) and token.decode(errors="ignore").encode() == token
 
 
-# What the writers share: their result, and the checks that a format can hold a tokenizer.
-
-
-class Export(NamedTuple):
-    files: dict[Path, bytes]
-    note: str | None = None
-
-
 def require_pattern(model: Model, name: str) -> None:
+    """Refuse any pattern but the one that the format implies."""
     if model.pattern != patterns.BUILT_IN[name]:
         raise GutenbpeError(
             f"the format implies the pattern {name!r}, and this tokenizer's is "
@@ -189,7 +197,7 @@ def require_pattern(model: Model, name: str) -> None:
 
 
 def require_plain(model: Model, *, has_normalizer: bool = False) -> None:
-    """For the formats that hold only merges, one pattern, and specials with no options."""
+    """Refuse a model that has more than merges, one pattern and special tokens without options."""
     if lacking := next(_beyond_plain(model, has_normalizer), None):
         raise GutenbpeError(f"the format cannot hold {lacking}; save as gutenbpe or huggingface")
 
@@ -210,8 +218,8 @@ def _beyond_plain(model: Model, has_normalizer: bool) -> Iterator[str]:
 
 
 def require_merges_suffice(model: Model) -> None:
-    """For the formats that only merge. Looking a chunk up mostly finds what merging would."""
-    if model.whole_chunks and (tokens := needing_look_up(model)):
+    """Refuse a model whose ids depend on looking chunks up whole, if the format only merges."""
+    if model.whole_chunks and (tokens := _needing_look_up(model)):
         raise GutenbpeError(
             f"the format cannot look up whole chunks, and the merges don't encode "
             f"{brief(tokens[0])} to its id; save as gutenbpe, huggingface or tiktoken"
@@ -242,7 +250,7 @@ def require_standard_ids(model: Model) -> None:
 
 
 def ids_by_token(model: Model) -> dict[bytes, int]:
-    """The ordinary tokens in the order of their ids, for formats that look a token up by bytes."""
+    """Map each ordinary token to its id, in order, and refuse two ids for the same bytes."""
     ids: dict[bytes, int] = {}
     for token_id, token in sorted(model.tokens.items()):
         if ids.setdefault(token, token_id) != token_id:

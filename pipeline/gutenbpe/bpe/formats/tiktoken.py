@@ -1,4 +1,8 @@
-"""Files of ranks: tiktoken's, and Mistral's tekken.json."""
+"""Files of ranks: tiktoken's, and Mistral's tekken.json.
+
+tiktoken's has a line for each token, in base64, with the rank that is also its id. tekken.json has
+the same ranks, but moves the ids up to make room for the special tokens. We only read that one.
+"""
 
 from base64 import b64decode, b64encode
 from collections.abc import Mapping
@@ -25,7 +29,15 @@ from gutenbpe.bpe.model import Model, Template, check_special_texts
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import sha256_bytes
 
-# tiktoken's ranks: a line for each token, in base64, with the rank that is also its id.
+# Tekken files up to version 7 may list no special tokens, and then mistral-common has these.
+_LAST_VERSION_WITHOUT_SPECIALS = 7
+_EARLY_SPECIALS = (
+    *("<unk>", "<s>", "</s>", "[INST]", "[/INST]", "[AVAILABLE_TOOLS]", "[/AVAILABLE_TOOLS]"),
+    *("[TOOL_RESULTS]", "[/TOOL_RESULTS]", "[TOOL_CALLS]", "[IMG]", "<pad>", "[IMG_BREAK]"),
+    *("[IMG_END]", "[PREFIX]", "[MIDDLE]", "[SUFFIX]", "[SYSTEM_PROMPT]", "[/SYSTEM_PROMPT]"),
+    "[TOOL_CONTENT]",
+)
+_TEKKEN_ROLES = {"bos": "<s>", "eos": "</s>", "pad": "<pad>", "unk": "<unk>"}
 
 
 def parse(text: str, expression: str | None) -> Model:
@@ -41,7 +53,7 @@ def render(model: Model, path: Path) -> Export:
     require_plain(model, has_normalizer=True)  # like the pattern, it is given on loading
     ids = ids_by_token(model)
     _check_ranks_give_our_ids(model, ids)
-    # Whisper's file spells its empty token as "=".
+    # Whisper's file writes its empty token as "=".
     lines = [b"%s %d\n" % (b64encode(token) or b"=", rank) for token, rank in ids.items()]
     data = b"".join(lines)
     # Without the hash, load_tiktoken_bpe gives whatever file it first read under the same path.
@@ -50,7 +62,10 @@ def render(model: Model, path: Path) -> Export:
 
 
 def pat_str(expression: str) -> str:
-    """The pattern as tiktoken needs it: that drops any text which a pattern skips."""
+    """The pattern as tiktoken needs it.
+
+    tiktoken drops any text that its pattern skips, so the result matches such text too.
+    """
     if name := patterns.name_of(expression):
         return r"[\s\S]+" if name == "none" else expression
     portable = dialects.export(expression)
@@ -83,7 +98,7 @@ def _read_ranks(text: str) -> dict[int, bytes]:
 
 
 def _check_ranks_give_our_ids(model: Model, ids: dict[bytes, int]) -> None:
-    """They do if we have the merges that tiktoken would apply, in its order. No others can."""
+    """Refuse a model that lacks a merge which tiktoken would apply, or orders them otherwise."""
     theirs = tables.from_ranks({rank: token for token, rank in ids.items()}, model.pattern)
 
     def refusal(token_id: int) -> GutenbpeError:
@@ -110,6 +125,7 @@ def _check_ranks_give_our_ids(model: Model, ids: dict[bytes, int]) -> None:
 
 
 def _note(model: Model) -> str:
+    """Say what the file has no place for, and how to pass it on loading."""
     note = f"the file holds no pattern: load it with pattern={pattern_label(model.pattern)}"
     if model.normalizer != "none":
         note += f", normalizer={model.normalizer!r} (for tiktoken, normalize the text first)"
@@ -121,19 +137,6 @@ def _note(model: Model) -> str:
         return f"{note}; there is no pat_str for tiktoken, since {error}"
     literal = f'r"{theirs}"' if theirs.isprintable() and '"' not in theirs else repr(theirs)
     return f"{note}; in tiktoken, pass pat_str={literal}"
-
-
-# Mistral's tekken.json: tiktoken's ranks, moved up to make room for the special tokens.
-
-# Files up to version 7 may list no special tokens, and then mistral-common has these.
-_LAST_VERSION_WITHOUT_SPECIALS = 7
-_EARLY_SPECIALS = (
-    *("<unk>", "<s>", "</s>", "[INST]", "[/INST]", "[AVAILABLE_TOOLS]", "[/AVAILABLE_TOOLS]"),
-    *("[TOOL_RESULTS]", "[/TOOL_RESULTS]", "[TOOL_CALLS]", "[IMG]", "<pad>", "[IMG_BREAK]"),
-    *("[IMG_END]", "[PREFIX]", "[MIDDLE]", "[SUFFIX]", "[SYSTEM_PROMPT]", "[/SYSTEM_PROMPT]"),
-    "[TOOL_CONTENT]",
-)
-_ROLES = {"bos": "<s>", "eos": "</s>", "pad": "<pad>", "unk": "<unk>"}
 
 
 def parse_tekken(document: Mapping[str, Any]) -> Model:
@@ -151,16 +154,16 @@ def parse_tekken(document: Mapping[str, Any]) -> Model:
             "the file is damaged"
         )
     expression = patterns.resolve(dialects.adopt(field(config, "pattern", str), dialects.FANCY))
-    vocab = {first + rank: _token(rank, entries[rank]) for rank in range(size - first)}
-    specials = {text: token_id for token_id, text in enumerate(_special_texts(document, first))}
+    vocab = {first + rank: _tekken_token(rank, entries[rank]) for rank in range(size - first)}
+    specials = {text: token_id for token_id, text in enumerate(_tekken_specials(document, first))}
     return tables.from_ranks(vocab, expression).having(
         special_tokens=specials,
-        roles={role: text for role, text in _ROLES.items() if text in specials},
+        roles={role: text for role, text in _TEKKEN_ROLES.items() if text in specials},
         template=Template(before=(specials["<s>"],) if "<s>" in specials else ()),
     )
 
 
-def _token(rank: int, entry: Any) -> bytes:
+def _tekken_token(rank: int, entry: Any) -> bytes:
     try:
         if entry["rank"] == rank:
             return b64decode(entry["token_bytes"], validate=True)
@@ -171,7 +174,7 @@ def _token(rank: int, entry: Any) -> bytes:
     )
 
 
-def _special_texts(document: Mapping[str, Any], count: int) -> list[str]:
+def _tekken_specials(document: Mapping[str, Any], count: int) -> list[str]:
     version = number(field(document["config"], "version", str).removeprefix("v")) or 0
     if document.get("special_tokens") is None and version <= _LAST_VERSION_WITHOUT_SPECIALS:
         texts = list(_EARLY_SPECIALS)

@@ -1,8 +1,8 @@
-"""Training from a base: a tokenizer that exists, and is extended or pruned."""
+"""Training from a base: a tokenizer that exists, and is extended or pruned to another size."""
 
 import heapq
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain, islice
@@ -12,19 +12,75 @@ from gutenbpe.bpe import editing, formats, patterns
 from gutenbpe.bpe.core import native
 from gutenbpe.bpe.formats.shared import is_text, pattern_label
 from gutenbpe.bpe.limits import EOT
-from gutenbpe.bpe.model import NO_TOKEN, Model, Pair, check_special_texts
+from gutenbpe.bpe.model import NO_TOKEN, Model, check_special_texts
 from gutenbpe.bpe.splitter import Splitter
-from gutenbpe.bpe.train.merging import continued, looked_up, merges_in_use, unmerged_tokens
+from gutenbpe.bpe.train.merging import extended, looked_up, merges_in_use, unmerged_tokens
 from gutenbpe.bpe.train.options import TrainOptions
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import StrPath
 from gutenbpe.common.rules import check_fields
 
-# Reads the tokenizer that the `base` option names.
+
+class SizeError(GutenbpeError):
+    """The base cannot be brought to that vocab_size."""
+
+
+class Base:
+    """A tokenizer to start training from. Its own pattern and normalizer replace the defaults."""
+
+    def __init__(self, model: Model, options: TrainOptions) -> None:
+        self.model = model
+        self.start = _with_options(model, options)
+        """The base with the options' special tokens and roles, from which training starts."""
+
+    @classmethod
+    def named_by(cls, options: TrainOptions) -> Self | None:
+        """Load the base that the options name, if they name one."""
+        if options.base is None:
+            return None
+        check_fields(options)
+        return cls(load_base(options.base, options), options)
+
+    def splitter(self, cut_at_specials: bool) -> Splitter:
+        from gutenbpe.bpe.codec import Codec  # training from bytes needs no numpy
+
+        return Codec(self.start).splitter("all" if cut_at_specials else ())
+
+    def check_size(self, vocab_size: int) -> None:
+        """Raise SizeError if the base can be neither extended nor pruned to this size."""
+        own_size, start = self.model.vocab_size, self.start
+        # Pruning would make room, but whoever keeps the size expects to keep the ids.
+        if own_size <= vocab_size < start.vocab_size:
+            new = [text for text, i in start.named_tokens.items() if i >= own_size]
+            raise SizeError(
+                f"vocab_size is {vocab_size}, but the base has {own_size} ids and needs "
+                f"{len(new)} more for new special tokens, such as {new[0]!r}; give at least "
+                f"{start.vocab_size}, or less than {own_size} to prune"
+            )
+        if vocab_size < start.vocab_size and vocab_size < self._pruner.least_size:
+            raise SizeError(
+                f"cannot prune to {vocab_size} ids: the bytes and the special and added tokens "
+                f"stay, so give at least {self._pruner.least_size}"
+            )
+
+    def resized(self, counts: native.Counter, options: TrainOptions) -> tuple[Model, list[int]]:
+        """Extend or prune the base to `options.vocab_size`, and give each new merge's count.
+
+        `counts` is left as it is, so it can serve for another size.
+        """
+        if options.vocab_size < self.start.vocab_size:
+            return self._pruner.pruned(counts, options.vocab_size), []
+        if options.vocab_size > self.start.vocab_size:
+            return extended(self.start, counts, options)
+        return self.start, []
+
+    @cached_property
+    def _pruner(self) -> "_Pruner":
+        return _Pruner(self.start)
 
 
 def load_base(path: StrPath, options: TrainOptions) -> Model:
-    """A file of ranks states no pattern and no normalizer, and so takes those of the options."""
+    """Load a base. A file that states no pattern and no normalizer takes those of the options."""
     try:
         return formats.load(path)
     except GutenbpeError:  # any other fault is raised again
@@ -39,7 +95,10 @@ def load_base(path: StrPath, options: TrainOptions) -> Model:
 
 
 def _check_default_fits(path: StrPath, base: Model) -> None:
-    """A vocabulary has next to no tokens that the pattern it was trained with would cut in two."""
+    """Refuse the default pattern for a base that was plainly trained with another.
+
+    A vocabulary has almost no tokens that its own pattern would cut in two.
+    """
     import regex
 
     texts = [token.decode() for token in base.tokens.values() if is_text(token)]
@@ -57,142 +116,8 @@ def _check_default_fits(path: StrPath, base: Model) -> None:
             )
 
 
-# Drops the tokens that a text needs least.
-
-
-class Pruner:
-    """A model's merge tree. Only a leaf may go, so each token that stays is made as it was."""
-
-    def __init__(self, model: Model) -> None:
-        self._model = model
-        unmerged = unmerged_tokens(model)
-        self._merges = merges_in_use(model, unmerged)
-        self._whole = looked_up(model, unmerged)
-        # A token that is looked up whole keeps its pieces too. Were they to change, two of them
-        # might come to spell it, and tiktoken would join those where no merge does.
-        pieces = {i: unmerged[i] for i in self._whole.values()}
-        self._parts: dict[int, Sequence[int]] = {**self._merges, **pieces}
-        self._fixed = self._with_parts([*model.byte_ids, *model.names, *chain(*model.template)])
-
-    @property
-    def least_size(self) -> int:
-        """The bytes, the special and added tokens, and what the template needs."""
-        return len(self._fixed)
-
-    def pruned(self, counts: native.Counter, vocab_size: int) -> Model:
-        """`counts` has the text's chunks. `vocab_size` is at least `least_size`."""
-        ids = self._model.vocab.keys()
-        dropped = islice(self._in_order_of_dropping(counts), max(len(ids) - vocab_size, 0))
-        return _renumbered(self._model, self._merges, sorted(ids - set(dropped)))
-
-    def _with_parts(self, ids: list[int]) -> set[int]:
-        found = set()
-        while ids:
-            if (token_id := ids.pop()) not in found:
-                found.add(token_id)
-                ids += self._parts.get(token_id, ())
-        return found - {NO_TOKEN}
-
-    def _in_order_of_dropping(self, counts: native.Counter) -> Iterator[int]:
-        """First the tokens that no text can reach. Then always the leaf that saves the fewest ids.
-
-        Of equal leaves the highest id goes, since the model's own text had less use for it.
-        """
-        model, parts = self._model, self._parts
-        yield from sorted(model.tokens.keys() - parts.keys() - self._fixed, reverse=True)
-
-        uses = native.count_tokens(counts, model.table, self._whole)
-        holders = Counter(chain.from_iterable(parts.values()))
-
-        def leaf(token_id: int) -> tuple[int, int]:
-            return uses[token_id] * (len(parts[token_id]) - 1), -token_id
-
-        leaves = [leaf(i) for i in parts.keys() - holders.keys() - self._fixed]
-        heapq.heapify(leaves)
-        while leaves:
-            token_id = -heapq.heappop(leaves)[1]
-            yield token_id
-            for part in parts[token_id]:
-                uses[part] += uses[token_id]
-                holders[part] -= 1
-                if not holders[part] and part not in self._fixed:
-                    heapq.heappush(leaves, leaf(part))
-
-
-def _renumbered(model: Model, merges: Mapping[int, Pair], kept: Sequence[int]) -> Model:
-    """The ids close up in their order, so specials that come first keep theirs."""
-    new = {old: index for index, old in enumerate(kept)}
-    merges = {made: pair for made, pair in merges.items() if made in new}
-    others = model.tokens.keys() - merges.keys() - set(model.byte_ids)
-    return replace(
-        model,
-        merges=[(new[a], new[b]) for a, b in merges.values()],
-        merge_ids=[new[made] for made in merges],
-        byte_ids=[new.get(old, NO_TOKEN) for old in model.byte_ids],
-        extra_tokens={new[old]: model.tokens[old] for old in sorted(others) if old in new},
-        special_tokens={text: new[old] for text, old in model.special_tokens.items()},
-        added_tokens={text: new[old] for text, old in model.added_tokens.items()},
-        template=model.template.renumbered(new),
-    )
-
-
-# Training from a base: a tokenizer that exists, and is made larger or smaller.
-
-
-class SizeError(GutenbpeError):
-    """The base cannot be brought to that vocab_size."""
-
-
-class Base:
-    """A tokenizer to start from, under training options whose defaults give way to its own."""
-
-    def __init__(self, model: Model, options: TrainOptions) -> None:
-        self.model = model
-        self.start = _with_options(model, options)
-        """With the options' special tokens and roles."""
-
-    @classmethod
-    def named_by(cls, options: TrainOptions) -> Self | None:
-        if options.base is None:
-            return None
-        check_fields(options)
-        return cls(load_base(options.base, options), options)
-
-    def splitter(self, cut_at_specials: bool) -> Splitter:
-        from gutenbpe.bpe.codec import Codec  # training from bytes needs no numpy
-
-        return Codec(self.start).splitter("all" if cut_at_specials else ())
-
-    def check_size(self, vocab_size: int) -> None:
-        own_size, start = self.model.vocab_size, self.start
-        # Pruning would make room, but whoever keeps the size expects to keep the ids.
-        if own_size <= vocab_size < start.vocab_size:
-            new = [text for text, i in start.named_tokens.items() if i >= own_size]
-            raise SizeError(
-                f"vocab_size is {vocab_size}, but the base has {own_size} ids and needs "
-                f"{len(new)} more for new special tokens, such as {new[0]!r}; give at least "
-                f"{start.vocab_size}, or less than {own_size} to prune"
-            )
-        if vocab_size < start.vocab_size and vocab_size < self._pruner.least_size:
-            raise SizeError(
-                f"cannot prune to {vocab_size} ids: the bytes and the special and added tokens "
-                f"stay, so give at least {self._pruner.least_size}"
-            )
-
-    def resized(self, counts: native.Counter, options: TrainOptions) -> tuple[Model, list[int]]:
-        """The model at `options.vocab_size`, and the count of each new merge. Keeps `counts`."""
-        if options.vocab_size < self.start.vocab_size:
-            return self._pruner.pruned(counts, options.vocab_size), []
-        if options.vocab_size > self.start.vocab_size:
-            return continued(self.start, counts, options)
-        return self.start, []
-
-    @cached_property
-    def _pruner(self) -> Pruner:
-        return Pruner(self.start)
-
-
 def _with_options(base: Model, options: TrainOptions) -> Model:
+    """Give the base the options' special tokens and roles, and refuse options that clash."""
     check_special_texts(options.special_tokens)
     check_fields(options)
     expression = patterns.resolve(options.pattern)
@@ -222,3 +147,72 @@ def _clash(option: str, given: str, own: str) -> GutenbpeError:
         f"{option} is {given}, but the base has its own, {own}, and another would change which "
         f"ids a text gets; leave {option} out"
     )
+
+
+class _Pruner:
+    """Drops the tokens that a text needs least.
+
+    Only a leaf of the merge tree may go, so each token that stays is made as it was.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        unmerged = unmerged_tokens(model)
+        self._merges = merges_in_use(model, unmerged)
+        self._whole = looked_up(model, unmerged)
+        # A token that is looked up whole keeps its pieces too. Were they to change, two of them
+        # might come to make it up, and tiktoken would join those where no merge does.
+        pieces = {i: unmerged[i] for i in self._whole.values()}
+        self._parts: dict[int, Sequence[int]] = {**self._merges, **pieces}
+        self._fixed = self._with_parts([*model.byte_ids, *model.names, *chain(*model.template)])
+
+    @property
+    def least_size(self) -> int:
+        """The number of tokens that must stay: the bytes, the named ones and the template's."""
+        return len(self._fixed)
+
+    def pruned(self, counts: native.Counter, vocab_size: int) -> Model:
+        """The model with `vocab_size` ids, at least `least_size`, for the text of `counts`."""
+        model = self._model
+        ids = model.vocab.keys()
+        dropped = islice(self._in_order_of_dropping(counts), max(len(ids) - vocab_size, 0))
+        # The ids keep their order, so special tokens that come first stay where they are.
+        new = {old: index for index, old in enumerate(sorted(ids - set(dropped)))}
+        merges = [(pair, made) for made, pair in self._merges.items() if made in new]
+        unmade = model.tokens.keys() - self._merges.keys() - set(model.byte_ids)
+        return editing.renumbered(model, new, merges, sorted(unmade & new.keys()))
+
+    def _with_parts(self, ids: list[int]) -> set[int]:
+        """These ids, and all those from which they are made."""
+        found = set()
+        while ids:
+            if (token_id := ids.pop()) not in found:
+                found.add(token_id)
+                ids += self._parts.get(token_id, ())
+        return found - {NO_TOKEN}
+
+    def _in_order_of_dropping(self, counts: native.Counter) -> Iterator[int]:
+        """Yield the tokens that no text can reach, and then always the least useful leaf.
+
+        That is the leaf that saves the text the fewest ids. Of equal leaves the highest id goes,
+        since the model's own training text had less use for it.
+        """
+        model, parts = self._model, self._parts
+        yield from sorted(model.tokens.keys() - parts.keys() - self._fixed, reverse=True)
+
+        uses = native.count_tokens(counts, model.table, self._whole)
+        holders = Counter(chain.from_iterable(parts.values()))
+
+        def leaf(token_id: int) -> tuple[int, int]:
+            return uses[token_id] * (len(parts[token_id]) - 1), -token_id
+
+        leaves = [leaf(i) for i in parts.keys() - holders.keys() - self._fixed]
+        heapq.heapify(leaves)
+        while leaves:
+            token_id = -heapq.heappop(leaves)[1]
+            yield token_id
+            for part in parts[token_id]:
+                uses[part] += uses[token_id]
+                holders[part] -= 1
+                if not holders[part] and part not in self._fixed:
+                    heapq.heappush(leaves, leaf(part))

@@ -1,4 +1,4 @@
-"""Counts how often each distinct chunk occurs, and weighs the groups of text by the mix."""
+"""Counts how often each distinct chunk occurs, weighs the counts by the mix, and stores them."""
 
 import math
 import struct
@@ -17,8 +17,7 @@ from gutenbpe.bpe.splitter import Batch, Splitter, Text
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import StrPath, atomic_write, stable_read
 from gutenbpe.common.parallel import ordered_map
-
-# Counts how often each distinct chunk occurs.
+from gutenbpe.common.wording import first_few
 
 _CHUNKS_PER_THREAD = 1 << 20
 
@@ -30,11 +29,143 @@ training text and the CRC-32 of the rest, which is the counter's sorted dump."""
 _Dumps = dict[str, bytes]
 """Each group's counts, as they travel between processes."""
 
+REST = ""
+"""Stands for all the groups that the mix does not name."""
+
+_MOST_WEIGHT = 2**60
+"""What all the text may weigh. A count has 64 bits, and a normalizer may lengthen the text."""
+_ROUNDING = Fraction(1, 10**6)
+_MOST_LISTED = 50
+
+
+@dataclass(frozen=True)
+class Grouped:
+    """Training documents as pairs of a group's name and a text."""
+
+    documents: Iterable[tuple[str, Text]]
+    groups: Collection[str]
+    """Every name that can occur."""
+
+
+class Mix:
+    """Gives each group of documents its share of training, by a weight on its counts.
+
+    It serves one pass over the documents. Without shares, all are in `REST` and weigh the same.
+    """
+
+    def __init__(self, shares: Mapping[str, float], documents: Iterable[Text] | Grouped) -> None:
+        self._documents = documents
+        self._named = set(shares)
+        self.shares = _normalized_shares(
+            shares, documents.groups if isinstance(documents, Grouped) else ()
+        )
+        """Each group's share. They add up to 1, and a group that has none is left out."""
+        self.sizes: Counter[str] = Counter()
+        """Each group's bytes so far."""
+
+    def batches(self, splitter: Splitter) -> Iterator[Batch]:
+        """Yield all the documents in order, in batches that each hold one group."""
+        for group, documents in self._runs():
+            for batch in splitter.batches(documents):
+                batch.group = group
+                self.sizes[group] += batch.size
+                yield batch
+
+    def _runs(self) -> Iterator[tuple[str, Iterable[Text]]]:
+        if not isinstance(self._documents, Grouped):
+            yield REST, self._documents
+            return
+        pairs = self._documents.documents
+        for group, run in groupby(pairs, lambda pair: pair[0] if pair[0] in self._named else REST):
+            yield group, (document for _, document in run)
+
+    def kept(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        """Pass on only the batches of the groups that have a share."""
+        return (batch for batch in batches if batch.group in self.shares)
+
+    def weighted(
+        self, by_group: dict[str, native.Counter], sizes: Mapping[str, int] | None = None
+    ) -> native.Counter:
+        """Add up the groups' counts, each weighted to its share. This empties `by_group`.
+
+        Where the counts are of a sample, `sizes` gives each group's bytes in that sample.
+        """
+        total = native.Counter()
+        if not self._named:
+            return by_group.pop(REST, total)
+        weights, total.unit = whole_weights(self.shares, sizes or self.sizes)
+        for group, weight in weights.items():
+            total.add_counter(by_group.pop(group), weight)
+        return total
+
+    def summary(self) -> list[dict[str, Any]]:
+        """List each group's bytes, share and weight. `REST` is listed as None."""
+        size = sum(self.sizes[group] for group in self.shares)
+        return [
+            {
+                "group": group or None,
+                "bytes": self.sizes[group],
+                "share": float(round(share := self.shares.get(group, Fraction()), 6)),
+                "weight": float(round(share * size / max(self.sizes[group], 1), 6)),
+            }
+            for group in sorted(self.sizes if self._named else ())
+        ]
+
+
+def whole_weights(
+    shares: Mapping[str, Fraction], sizes: Mapping[str, int]
+) -> tuple[dict[str, int], int]:
+    """The whole number that one occurrence counts for in each group, and the average one.
+
+    The ratios are exact if they fit, and otherwise as near as whole numbers come.
+
+    >>> halves = {"en": Fraction(1, 2), "fr": Fraction(1, 2)}
+    >>> weights, unit = whole_weights(halves, {"en": 900, "fr": 100})
+    >>> Fraction(weights["fr"], weights["en"]), weights["fr"] // unit
+    (Fraction(9, 1), 5)
+    """
+    if empty := [group for group in shares if not sizes.get(group)]:
+        what = repr(empty[0]) if empty[0] != REST else "the groups that it does not name"
+        raise GutenbpeError(f"mix gives a share to {what}, with no text; change the shares")
+    for_a_byte = {group: share / sizes[group] for group, share in shares.items()}
+    exact = math.lcm(*(weight.denominator for weight in for_a_byte.values()))
+    total = _MOST_WEIGHT // exact * exact or _MOST_WEIGHT
+    weights = {group: max(round(weight * total), 1) for group, weight in for_a_byte.items()}
+    return weights, total // sum(sizes[group] for group in shares)
+
+
+def _normalized_shares(given: Mapping[str, float], groups: Collection[str]) -> dict[str, Fraction]:
+    """Give the groups that the mix doesn't name what is left of 1, or scale the shares to 1."""
+    if not given:
+        return {REST: Fraction(1)}
+    if unknown := sorted(set(given) - set(groups)):
+        raise GutenbpeError(
+            f"mix names {listed(unknown)}, but no training text is in such a group; "
+            f"the groups are {listed(groups)}"
+        )
+    # Through text, so that 0.1 is a tenth and not the float nearest to one.
+    shares = {group: Fraction(str(share)) for group, share in sorted(given.items()) if share}
+    total, others = sum(shares.values(), Fraction()), set(groups) - set(given)
+    if others and total < 1 - _ROUNDING:
+        return {**shares, REST: 1 - total}
+    if not total:
+        raise GutenbpeError("mix gives every group a share of 0; give one of them more")
+    if abs(total - 1) > _ROUNDING:
+        warn(f"the shares in mix add up to {sum(given.values()):g}, so they are scaled to make 1")
+    if others:
+        warn(f"mix leaves no share for {listed(others)}, so training leaves that text out")
+    return {group: share / total for group, share in shares.items()}
+
+
+def listed(groups: Collection[str]) -> str:
+    """The groups' names, for a message."""
+    return first_few(map(repr, sorted(groups)), _MOST_LISTED)
+
 
 def count_chunks(
     splitter: Splitter, batches: Iterator[Batch], threads: int | None
 ) -> dict[str, native.Counter]:
-    """Each group's counts."""
+    """Count the chunks of the batches in parallel, and return each group's counts."""
     tally = _Tally(splitter)
     for dumps in ordered_map(
         tally,
@@ -49,8 +180,58 @@ def count_chunks(
             with tally.lock:
                 tally.totals[group].add_dump(dump)
     while tally.by_thread:
-        tally.take_in(next(iter(tally.by_thread)))
+        tally.move_to_totals(next(iter(tally.by_thread)))
     return dict(tally.totals)
+
+
+class _Tally:
+    """The function that counts one batch, for `ordered_map`.
+
+    A thread of this process adds to counts of its own and returns nothing, which is quickest. In
+    any other process this object unpickles as `_dump_counts`, which returns the batch's counts.
+    """
+
+    def __init__(self, splitter: Splitter) -> None:
+        self.splitter = splitter
+        self.totals: dict[str, native.Counter] = defaultdict(native.Counter)
+        self.lock = threading.Lock()
+        self.by_thread: dict[int, dict[str, native.Counter]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial, (_dump_counts, self.splitter)
+
+    def __call__(self, batch: Batch) -> _Dumps:
+        thread = threading.get_ident()
+        own = self.by_thread.setdefault(thread, defaultdict(native.Counter))
+        _add_batch(own[batch.group], self.splitter, batch)
+        if sum(map(len, own.values())) > _CHUNKS_PER_THREAD:
+            self.move_to_totals(thread)  # so that memory doesn't multiply by threads
+        return {}
+
+    def move_to_totals(self, thread: int) -> None:
+        """Add a thread's counts to the totals, and let it start afresh."""
+        with self.lock:
+            for group, counts in self.by_thread.pop(thread).items():
+                smaller, larger = sorted([counts, self.totals[group]], key=len)
+                larger.add_counter(smaller)
+                self.totals[group] = larger
+
+
+def _add_batch(counts: native.Counter, splitter: Splitter, batch: Batch) -> None:
+    counts.add_text(splitter.native, batch.pieces, splitter.lengths(batch.pieces))
+
+
+def _dump_counts(splitter: Splitter, batch: Batch) -> _Dumps:
+    _add_batch(counts := native.Counter(), splitter, batch)
+    return {batch.group: counts.dump()}
+
+
+def _add_dumps(results: list[_Dumps]) -> _Dumps:
+    by_group: dict[str, native.Counter] = defaultdict(native.Counter)
+    for dumps in results:
+        for group, dump in dumps.items():
+            by_group[group].add_dump(dump)
+    return {group: counts.dump() for group, counts in by_group.items()}
 
 
 def write_counts(path: StrPath, counts: native.Counter, train_sha256: str) -> None:
@@ -78,182 +259,3 @@ def read_counts(path: StrPath) -> tuple[native.Counter, str]:
     counts.unit = unit
     counts.add_dump(dump)
     return counts, text_hash.hex()
-
-
-class _Tally:
-    """Counts a batch, and returns dumps of the counts that it could not keep.
-
-    A thread of this process keeps them all, which is quicker. Any other process gets `_dump_counts`
-    in this object's place.
-    """
-
-    def __init__(self, splitter: Splitter) -> None:
-        self.splitter = splitter
-        self.totals: dict[str, native.Counter] = defaultdict(native.Counter)
-        self.lock = threading.Lock()
-        self.by_thread: dict[int, dict[str, native.Counter]] = {}
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return partial, (_dump_counts, self.splitter)
-
-    def __call__(self, batch: Batch) -> _Dumps:
-        thread = threading.get_ident()
-        own = self.by_thread.setdefault(thread, defaultdict(native.Counter))
-        _add_batch(own[batch.group], self.splitter, batch)
-        if sum(map(len, own.values())) > _CHUNKS_PER_THREAD:
-            self.take_in(thread)  # so that memory doesn't multiply by threads
-        return {}
-
-    def take_in(self, thread: int) -> None:
-        """Move a thread's counts to the totals."""
-        with self.lock:
-            for group, counts in self.by_thread.pop(thread).items():
-                smaller, larger = sorted([counts, self.totals[group]], key=len)
-                larger.add_counter(smaller)
-                self.totals[group] = larger
-
-
-def _add_batch(counts: native.Counter, splitter: Splitter, batch: Batch) -> None:
-    counts.add_text(splitter.native, batch.pieces, splitter.lengths(batch.pieces))
-
-
-def _dump_counts(splitter: Splitter, batch: Batch) -> _Dumps:
-    _add_batch(counts := native.Counter(), splitter, batch)
-    return {batch.group: counts.dump()}
-
-
-def _add_dumps(results: list[_Dumps]) -> _Dumps:
-    by_group: dict[str, native.Counter] = defaultdict(native.Counter)
-    for dumps in results:
-        for group, dump in dumps.items():
-            by_group[group].add_dump(dump)
-    return {group: counts.dump() for group, counts in by_group.items()}
-
-
-# Gives each group of text its share of training, by weights on its counts.
-
-REST = ""
-"""Stands for all the groups that the mix does not name."""
-
-_MOST_WEIGHT = 2**60
-"""Of all the text together. A count has 64 bits, and a normalizer may lengthen the text."""
-_ROUNDING = Fraction(1, 10**6)
-_MOST_LISTED = 50
-
-
-@dataclass(frozen=True)
-class Grouped:
-    """Documents, each after the name of its group."""
-
-    documents: Iterable[tuple[str, Text]]
-    groups: Collection[str]
-    """Every name that can occur."""
-
-
-class Mix:
-    """One pass over some documents. With no shares, all are the rest, and weigh the same."""
-
-    def __init__(self, shares: Mapping[str, float], documents: Iterable[Text] | Grouped) -> None:
-        self._documents = documents
-        self._named = set(shares)
-        self.shares = _settled(shares, documents.groups if isinstance(documents, Grouped) else ())
-        """They add up to 1. A group that is not here is left out."""
-        self.sizes: Counter[str] = Counter()
-        """Each group's bytes so far."""
-
-    def batches(self, splitter: Splitter) -> Iterator[Batch]:
-        """Of all the documents, in order. A batch holds one group."""
-        for group, documents in self._runs():
-            for batch in splitter.batches(documents):
-                batch.group = group
-                self.sizes[group] += batch.size
-                yield batch
-
-    def _runs(self) -> Iterator[tuple[str, Iterable[Text]]]:
-        if not isinstance(self._documents, Grouped):
-            yield REST, self._documents
-            return
-        pairs = self._documents.documents
-        for group, run in groupby(pairs, lambda pair: pair[0] if pair[0] in self._named else REST):
-            yield group, (document for _, document in run)
-
-    def kept(self, batches: Iterable[Batch]) -> Iterator[Batch]:
-        return (batch for batch in batches if batch.group in self.shares)
-
-    def weighted(
-        self, by_group: dict[str, native.Counter], sizes: Mapping[str, int] | None = None
-    ) -> native.Counter:
-        """The groups' counts together, each at its share. Empties `by_group`.
-
-        Where the counts are of a sample, `sizes` gives each group's bytes in that.
-        """
-        total = native.Counter()
-        if not self._named:
-            return by_group.pop(REST, total)
-        weights, total.unit = whole_weights(self.shares, sizes or self.sizes)
-        for group, weight in weights.items():
-            total.add_counter(by_group.pop(group), weight)
-        return total
-
-    def summary(self) -> list[dict[str, Any]]:
-        """Each group's bytes, its share, and how many times its text counts. The rest is None."""
-        size = sum(self.sizes[group] for group in self.shares)
-        return [
-            {
-                "group": group or None,
-                "bytes": self.sizes[group],
-                "share": float(round(share := self.shares.get(group, Fraction()), 6)),
-                "weight": float(round(share * size / max(self.sizes[group], 1), 6)),
-            }
-            for group in sorted(self.sizes if self._named else ())
-        ]
-
-
-def whole_weights(
-    shares: Mapping[str, Fraction], sizes: Mapping[str, int]
-) -> tuple[dict[str, int], int]:
-    """What one occurrence counts for in each group, and on average.
-
-    The ratios are exact if they fit, and otherwise as near as whole numbers come.
-
-    >>> halves = {"en": Fraction(1, 2), "fr": Fraction(1, 2)}
-    >>> weights, unit = whole_weights(halves, {"en": 900, "fr": 100})
-    >>> Fraction(weights["fr"], weights["en"]), weights["fr"] // unit
-    (Fraction(9, 1), 5)
-    """
-    if empty := [group for group in shares if not sizes.get(group)]:
-        what = repr(empty[0]) if empty[0] != REST else "the groups that it does not name"
-        raise GutenbpeError(f"mix gives a share to {what}, with no text; change the shares")
-    for_a_byte = {group: share / sizes[group] for group, share in shares.items()}
-    exact = math.lcm(*(weight.denominator for weight in for_a_byte.values()))
-    total = _MOST_WEIGHT // exact * exact or _MOST_WEIGHT
-    weights = {group: max(round(weight * total), 1) for group, weight in for_a_byte.items()}
-    return weights, total // sum(sizes[group] for group in shares)
-
-
-def _settled(given: Mapping[str, float], groups: Collection[str]) -> dict[str, Fraction]:
-    """The groups that are not named get what is left of 1. Then the shares are scaled to it."""
-    if not given:
-        return {REST: Fraction(1)}
-    if unknown := sorted(set(given) - set(groups)):
-        raise GutenbpeError(
-            f"mix names {listed(unknown)}, but no training text is in such a group; "
-            f"the groups are {listed(groups)}"
-        )
-    # Through text, so that 0.1 is a tenth and not the float nearest to one.
-    shares = {group: Fraction(str(share)) for group, share in sorted(given.items()) if share}
-    total, others = sum(shares.values(), Fraction()), set(groups) - set(given)
-    if others and total < 1 - _ROUNDING:
-        return {**shares, REST: 1 - total}
-    if not total:
-        raise GutenbpeError("mix gives every group a share of 0; give one of them more")
-    if abs(total - 1) > _ROUNDING:
-        warn(f"the shares in mix add up to {sum(given.values()):g}, so they are scaled to make 1")
-    if others:
-        warn(f"mix leaves no share for {listed(others)}, so training leaves that text out")
-    return {group: share / total for group, share in shares.items()}
-
-
-def listed(groups: Collection[str]) -> str:
-    more = f" and {len(groups) - _MOST_LISTED} more" if len(groups) > _MOST_LISTED else ""
-    return ", ".join(map(repr, sorted(groups)[:_MOST_LISTED])) + more

@@ -1,4 +1,8 @@
-"""Learns merges from counts, for a new model or for one that has some."""
+"""Learns merges from counts, for a new model or after the merges of one that exists.
+
+To extend or prune a model safely, one must know how encoding arrives at each of its tokens.
+`unmerged_tokens`, `looked_up` and `merges_in_use` work that out.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,8 +16,6 @@ from gutenbpe.bpe.train.options import TrainOptions
 from gutenbpe.common.errors import warn
 from gutenbpe.common.terminal import progress
 
-# Learns merges from counts, by the rules in the training options.
-
 _HIGHEST = 2**64 - 1
 
 
@@ -26,11 +28,12 @@ def learn_merges(
     first_id: int = 256,
     most_words: int | None = None,
 ) -> tuple[list[tuple[int, int]], list[int]]:
-    """Up to `wanted` merges, and how often each one's pair was seen. Empties `counts`.
+    """Learn up to `wanted` merges, and give each one's count. This empties `counts`.
 
     Without `tokens` the chunks are bytes. With them the chunks are sequences of their ids, merge
-    number i makes the id `first_id + i`, which is above them all, and no token is spelled twice.
-    With `most_words`, a token of several words holds no ASCII digit and no line break either.
+    number i makes the id `first_id + i`, which is above them all, and no token is made twice. With
+    `most_words`, no token has more words than that, and a token of several words holds no ASCII
+    digit and no line break.
     """
     unit = counts.unit
     # At the least min_frequency any pair will do, though its text weighs less than the average.
@@ -55,6 +58,48 @@ def learn_merges(
     return merges, [max(count // unit, 1) for count in weighted]
 
 
+def extended(
+    model: Model, counts: native.Counter, options: TrainOptions
+) -> tuple[Model, list[int]]:
+    """Extend the model to at most `options.vocab_size` ids, and give each new merge's count.
+
+    The model's own ids and merges stay as they are.
+    """
+    model = _with_missing_bytes(model, counts, options.vocab_size)
+    whole = looked_up(model, unmerged_tokens(model)) if model.whole_chunks else {}
+    sequences = counts.tokenized(model.table, list(whole))
+    return learn_on(model, sequences, options.vocab_size - model.vocab_size, options)
+
+
+def learn_on(
+    model: Model,
+    sequences: native.Counter,
+    wanted: int,
+    options: TrainOptions,
+    *,
+    most_words: int | None = None,
+) -> tuple[Model, list[int]]:
+    """Append merges that are learned from sequences of the model's ids, which are emptied."""
+    # The trainer makes no token twice, so the tokens that it must not make get unused ids.
+    first = model.vocab_size
+    barred = dict(enumerate(_barred_tokens(model), first))
+    learned, merge_counts = learn_merges(
+        sequences,
+        wanted,
+        options,
+        tokens=model.vocab | barred,
+        first_id=first + len(barred),
+        most_words=most_words,
+    )
+
+    def closed_up(token_id: int) -> int:
+        return token_id if token_id < first else token_id - len(barred)
+
+    merges = [*model.merges, *((closed_up(a), closed_up(b)) for a, b in learned)]
+    merge_ids = [*model.merge_ids, *range(first, first + len(learned))]
+    return replace(model, merges=merges, merge_ids=merge_ids), merge_counts
+
+
 def warn_of_early_stop(reached: int, options: TrainOptions) -> None:
     rules = [name for name in ("max_token_bytes", "whole_characters") if getattr(options, name)]
     allowed = f" and is allowed by {' and '.join(rules)}" if rules else ""
@@ -62,9 +107,6 @@ def warn_of_early_stop(reached: int, options: TrainOptions) -> None:
         f"training stopped at {reached} ids, short of {options.vocab_size}: "
         f"no pair that is left reaches min_frequency ({options.min_frequency}){allowed}"
     )
-
-
-# How encoding arrives at each of a model's tokens.
 
 
 def unmerged_tokens(model: Model) -> dict[int, list[int]]:
@@ -105,62 +147,20 @@ def _last_pair(ids: list[int], ranks: Mapping[Pair, tuple[int, int]]) -> Pair:
     return ids[0], ids[1]
 
 
-# Learns more merges for a model that has some. Its own ids and merges stay as they are.
-
-
-def continued(
-    model: Model, counts: native.Counter, options: TrainOptions
-) -> tuple[Model, list[int]]:
-    """The model with up to `options.vocab_size` ids, and the count of each new merge."""
-    model = _with_missing_bytes(model, counts, options.vocab_size)
-    whole = looked_up(model, unmerged_tokens(model)) if model.whole_chunks else {}
-    sequences = counts.tokenized(model.table, list(whole))
-    return learn_on(model, sequences, options.vocab_size - model.vocab_size, options)
-
-
-def learn_on(
-    model: Model,
-    sequences: native.Counter,
-    wanted: int,
-    options: TrainOptions,
-    *,
-    most_words: int | None = None,
-) -> tuple[Model, list[int]]:
-    """Append merges, learned from sequences of the model's ids. Empties `sequences`."""
-    # The trainer spells no token twice, so what it must not spell is given ids that nothing uses.
-    first = model.vocab_size
-    barred = dict(enumerate(_barred_spellings(model), first))
-    learned, merge_counts = learn_merges(
-        sequences,
-        wanted,
-        options,
-        tokens=model.vocab | barred,
-        first_id=first + len(barred),
-        most_words=most_words,
-    )
-
-    def closed_up(token_id: int) -> int:
-        return token_id if token_id < first else token_id - len(barred)
-
-    merges = [*model.merges, *((closed_up(a), closed_up(b)) for a, b in learned)]
-    merge_ids = [*model.merge_ids, *range(first, first + len(learned))]
-    return replace(model, merges=merges, merge_ids=merge_ids), merge_counts
-
-
-def _barred_spellings(model: Model) -> list[bytes]:
-    """What no new token may be, besides an old one."""
-    spellings = {text.encode() for text in model.named_tokens}
+def _barred_tokens(model: Model) -> list[bytes]:
+    """The bytes that no new token may have, besides those of the present tokens."""
+    barred = {text.encode() for text in model.named_tokens}
     if model.whole_chunks:
         for pieces in unmerged_tokens(model).values():
-            spellings.update(_starts_and_ends(pieces, model.tokens))
-    return sorted(spellings - set(model.vocab.values()))
+            barred.update(_starts_and_ends(pieces, model.tokens))
+    return sorted(barred - set(model.vocab.values()))
 
 
 def _starts_and_ends(pieces: Sequence[int], tokens: Mapping[int, bytes]) -> Iterator[bytes]:
-    """Of a token that is only looked up whole.
+    """Yield each prefix and suffix of a token that is only looked up whole, cut between pieces.
 
-    tiktoken joins any two tokens that spell a third. With one of these it could do so inside a
-    longer chunk, and would then give other ids than the merges do.
+    tiktoken joins any two tokens that make up a third. If one of these became a token, it could do
+    so inside a longer chunk, and would then give other ids than the merges do.
     """
     whole = b"".join(tokens[piece] for piece in pieces)
     for cut in accumulate(len(tokens[piece]) for piece in pieces[:-1]):
@@ -168,7 +168,7 @@ def _starts_and_ends(pieces: Sequence[int], tokens: Mapping[int, bytes]) -> Iter
 
 
 def _with_missing_bytes(model: Model, counts: native.Counter, vocab_size: int) -> Model:
-    """The bytes that the text has and the model lacks take the first new ids."""
+    """Give the first new ids to the bytes that the text has and the model lacks."""
     if NO_TOKEN not in model.byte_ids:
         return model
     uses = native.count_tokens(counts, Model.from_merges("", []).table, {})

@@ -19,16 +19,20 @@ from gutenbpe.common.terminal import progress
 if TYPE_CHECKING:  # plain training needs no numpy
     from numpy.typing import NDArray
 
-MOST_WORDS = 4
+_MOST_WORDS = 4
 
 Summary = dict[str, int]
-"""How many merges the phase learned, and from how many bytes of how many."""
+"""The number of merges that the phase learned, and the bytes of its sample and of the text."""
 
 
 def second_phase(
     splitter: Splitter, mix: Mix, options: TrainOptions, base_size: int | None
 ) -> "SecondPhase | None":
-    """None unless superwords are asked for, or the pattern is theirs, and there is room for any."""
+    """Plan the second phase, or return None if there is to be none.
+
+    There is one if the options ask for superwords or the pattern is wide, and `vocab_size` leaves
+    room for new merges.
+    """
     if not options.superwords and not splitter.is_wide:
         return None
     wide = patterns.widened(splitter.expression)
@@ -54,14 +58,15 @@ class SecondPhase:
         }
 
     def sampling(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        """Pass the batches on, and sample them on the way."""
         for batch in batches:
             self._samples[batch.group].add(self.splitter.native, batch.pieces)
             yield batch
         for sample in self._samples.values():
             sample.finish()
 
-    def continued(self, model: Model, threads: int | None) -> tuple[Model, list[int], Summary]:
-        """The first phase's model with the other merges, and their counts. Uses the sample up."""
+    def learn(self, model: Model, threads: int | None) -> tuple[Model, list[int], Summary]:
+        """Add this phase's merges to the first phase's model. This uses the sample up."""
         samples = self._samples.values()
         sizes = {
             "sample_bytes": sum(sample.size for sample in samples),
@@ -70,11 +75,11 @@ class SecondPhase:
         model = model.having(pattern=self.splitter.expression)
         sequences = self._sequences(model, threads)
         wanted = self._options.vocab_size - model.vocab_size
-        model, counts = learn_on(model, sequences, wanted, self._options, most_words=MOST_WORDS)
+        model, counts = learn_on(model, sequences, wanted, self._options, most_words=_MOST_WORDS)
         return model, counts, {"merges": len(counts), **sizes}
 
     def _sequences(self, model: Model, threads: int | None) -> native.Counter:
-        """The sample's chunks, as the model's ids."""
+        """Count the sample's wide chunks, as sequences of the model's ids."""
         sizes = {group: sample.size for group, sample in self._samples.items()}
         # The sample is normalised already, and holds no special tokens.
         splitter = Splitter(self.splitter.expression, {}).native

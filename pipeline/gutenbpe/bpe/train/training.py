@@ -4,11 +4,11 @@ import hashlib
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import repeat
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gutenbpe.bpe import patterns
 from gutenbpe.bpe.core import native
-from gutenbpe.bpe.editing import keeping, timestamps_note, truncate
+from gutenbpe.bpe.editing import timestamps_note, truncate, with_only
 from gutenbpe.bpe.limits import EOT, MAX_VOCAB_SIZE
 from gutenbpe.bpe.model import Model, check_special_texts
 from gutenbpe.bpe.splitter import Batch, Splitter, Text
@@ -21,18 +21,22 @@ from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import StrPath
 from gutenbpe.common.rules import WrongValueError, check_fields
 from gutenbpe.common.terminal import progress
-from gutenbpe.corpus.readers.reader import Reader, UserText
+
+if TYPE_CHECKING:  # the readers are slow to import
+    from gutenbpe.corpus.readers.reader import Reader, UserText
 
 
 @dataclass(frozen=True)
 class Training:
+    """A trained model, with the figures that data/training.json reports of it."""
+
     model: Model
     merge_counts: list[int]
     unique_chunks: int
     mix: list[dict[str, Any]]
-    """What each group counted for. Empty without a mix."""
+    """Each group's bytes, share and weight. It is empty without a mix."""
     superwords: Summary
-    """Empty without a second phase."""
+    """What the second phase did. It is empty without superwords."""
 
 
 def train(
@@ -76,12 +80,37 @@ def train(
     model, merge_counts = base.resized(counts, first) if base else _from_bytes(counts, first)
     superwords: Summary = {}
     if second:
-        model, later_counts, superwords = second.continued(model, threads)
-        model = model if base else keeping(model, model.tokens.keys())  # the specials come last
+        model, later_counts, superwords = second.learn(model, threads)
+        model = model if base else with_only(model, model.tokens.keys())  # the specials come last
         merge_counts += later_counts
     _warn_of_faults(model, options, base)
     model = model.having(train_sha256=digest.hexdigest())
     return Training(model, merge_counts, unique_chunks, mix.summary(), superwords)
+
+
+def train_from_files(
+    reader: "Reader", options: TrainOptions, threads: int | None = None, base: Base | None = None
+) -> Training:
+    """Train on the user's files, for `Tokenizer.train_files` and `gutenbpe train --input`.
+
+    Special tokens cut a text file into documents, but are plain text in a record. For a mix, each
+    file or folder that was named is a group. A data set's validation and test files are left out.
+    """
+    reader.leave_held_out()
+    base = base or Base.named_by(options)
+    group_of = {file.name: file.input for file in reader.files}
+
+    def grouped(texts: Iterable[tuple[str, Text]]) -> Grouped:
+        return Grouped(((group_of[name], text) for name, text in texts), set(group_of.values()))
+
+    if not reader.has_records:
+        with reader.naming_invalid_text():
+            documents = grouped((text.source, text.blocks) for text in reader.texts(checked=False))
+            return train(documents, options, threads=threads, base=base)
+    digest = hashlib.sha256()
+    pieces = grouped(_pieces(reader.texts(), options, base, digest))
+    trained = train(pieces, options, threads=threads, base=base, cut_at_specials=False)
+    return replace(trained, model=trained.model.having(train_sha256=digest.hexdigest()))
 
 
 def can_reuse_counts(options: TrainOptions, base: Base | None) -> bool:
@@ -129,6 +158,7 @@ def _warn_of_faults(model: Model, options: TrainOptions, base: Base | None) -> N
 
 
 def _from_bytes(counts: native.Counter, options: TrainOptions) -> tuple[Model, list[int]]:
+    """Learn a new model that has no base, and give each merge's count. This empties `counts`."""
     merges, merge_counts = learn_merges(counts, options.vocab_size - options.unmerged_size, options)
     model = Model.from_merges(patterns.resolve(options.pattern), merges, options.all_specials())
     roles = dict(sorted(options.roles.items()))
@@ -151,7 +181,7 @@ def _hashed(batches: Iterator[Batch], digest: "hashlib._Hash") -> Iterator[Batch
 
 
 def _checked_specials(options: TrainOptions) -> list[str]:
-    """All the special tokens, if the options are usable."""
+    """Check the options, and return all the special tokens, the reserved ones included."""
     check_special_texts(options.special_tokens)
     if type(options.reserved_tokens) is int:  # anything else is named below
         _check_size(options)
@@ -172,38 +202,13 @@ def _check_size(options: TrainOptions) -> None:
         )
 
 
-# Training on the user's files, for `Tokenizer.train_files` and `gutenbpe train --input`.
-
-
-def train_from_files(
-    reader: Reader, options: TrainOptions, threads: int | None = None, base: Base | None = None
-) -> Training:
-    """Special tokens cut a text file into documents. In a record they are plain text.
-
-    For a mix, each file or folder that was named is a group. A data set's validation and test
-    files are left out.
-    """
-    reader.leave_held_out()
-    base = base or Base.named_by(options)
-    group_of = {file.name: file.input for file in reader.files}
-
-    def grouped(texts: Iterable[tuple[str, Text]]) -> Grouped:
-        return Grouped(((group_of[name], text) for name, text in texts), set(group_of.values()))
-
-    if not reader.has_records:
-        with reader.naming_invalid_text():
-            documents = grouped((text.source, text.blocks) for text in reader.texts(checked=False))
-            return train(documents, options, threads=threads, base=base)
-    digest = hashlib.sha256()
-    pieces = grouped(_pieces(reader.texts(), options, base, digest))
-    trained = train(pieces, options, threads=threads, base=base, cut_at_specials=False)
-    return replace(trained, model=trained.model.having(train_sha256=digest.hexdigest()))
-
-
 def _pieces(
-    texts: Iterable[UserText], options: TrainOptions, base: Base | None, digest: "hashlib._Hash"
+    texts: Iterable["UserText"], options: TrainOptions, base: Base | None, digest: "hashlib._Hash"
 ) -> Iterator[tuple[str, bytes]]:
-    """Text files cut and records whole, each after its file. `digest` takes them as they were."""
+    """Yield each record whole, and each text file cut at its special tokens, with the file's name.
+
+    `digest` is given the texts as they were before any cut.
+    """
     check_special_texts(options.special_tokens)
     if base:
         cutter = Splitter(base.start.pattern, base.start.special_tokens, base.start.matching)

@@ -65,7 +65,8 @@ class Tokenizer:
         )
 
     @classmethod
-    def _from_model(cls, model: Model) -> Self:
+    def _of(cls, model: Model) -> Self:
+        """Wrap a model that was already built."""
         tokenizer = cls.__new__(cls)
         tokenizer._codec = Codec(model)
         return tokenizer
@@ -152,7 +153,7 @@ class Tokenizer:
         )
         start = _base_of(base, options)
         trained = training.train(documents_in(texts), options, threads=threads, base=start)
-        return cls._from_model(trained.model)
+        return cls._of(trained.model)
 
     @classmethod
     def train_files(
@@ -206,7 +207,7 @@ class Tokenizer:
             os.stat(path)  # a missing file is a FileNotFoundError
         reader = Reader.of_paths(files, ReadOptions(field, kind, missing))
         trained = training.train_from_files(reader, options, threads, _base_of(base, options))
-        return cls._from_model(trained.model)
+        return cls._of(trained.model)
 
     @classmethod
     def load(
@@ -224,7 +225,7 @@ class Tokenizer:
         """
         specials = _plain_specials(special_tokens)
         model = formats.load(path, pattern=pattern, special_tokens=specials, normalizer=normalizer)
-        return cls._from_model(model)
+        return cls._of(model)
 
     @classmethod
     def from_files(
@@ -240,9 +241,7 @@ class Tokenizer:
         The pattern is by default that of a `tokenizer.json` beside them, or else `gpt2`.
         """
         specials = _plain_specials(special_tokens)
-        return cls._from_model(
-            formats.load_pair(vocab_path, merges_path, specials, pattern=pattern)
-        )
+        return cls._of(formats.load_pair(vocab_path, merges_path, specials, pattern=pattern))
 
     def save(self, path: StrPath, format: str = "gutenbpe") -> None:
         """Save the tokenizer as gutenbpe, huggingface, tiktoken, gpt2, minbpe, quickbpe or ycode.
@@ -476,7 +475,7 @@ class Tokenizer:
 
         The special and added tokens are renumbered to follow those merges.
         """
-        return self._from_model(editing.truncate(self._codec.model, _plain_int(vocab_size)))
+        return self._of(editing.truncate(self._codec.model, _plain_int(vocab_size)))
 
     def prune(
         self,

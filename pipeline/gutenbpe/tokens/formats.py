@@ -21,7 +21,7 @@ import numpy as np
 
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import atomic_write
-from gutenbpe.common.rules import WrongValueError
+from gutenbpe.common.options import WrongValueError
 
 LLMC_HEADER = struct.Struct("<3i1012x")
 _LLMC_MAX_BYTES = 1 << 31

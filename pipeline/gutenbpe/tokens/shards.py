@@ -42,10 +42,7 @@ def write_shards(
     """
     place, write = _KINDS[kind]
     if kind == "llmc":  # the params were checked, but a base may have ids past `train.vocab_size`
-        try:
-            formats.check_shard_tokens(shard_tokens, vocab_size)
-        except GutenbpeError as error:
-            raise GutenbpeError(f"encode.shard_tokens {error}") from None
+        formats.check_shard_tokens(shard_tokens, vocab_size)
     with stable_read(tokens) as file:
         source = _Source(file, tokens, vocab_size, separator)
         placed = place(source.documents(offsets, seed), shard_tokens)

@@ -18,7 +18,7 @@ from gutenbpe.bpe.train.merging import extended, looked_up, merges_in_use, unmer
 from gutenbpe.bpe.train.options import TrainOptions
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import StrPath
-from gutenbpe.common.rules import check_fields
+from gutenbpe.common.options import check_options
 
 
 class SizeError(GutenbpeError):
@@ -38,7 +38,7 @@ class Base:
         """Load the base that the options name, if they name one."""
         if options.base is None:
             return None
-        check_fields(options)
+        check_options(options)
         return cls(load_base(options.base, options), options)
 
     def splitter(self, cut_at_specials: bool) -> Splitter:
@@ -119,7 +119,7 @@ def _check_default_fits(path: StrPath, base: Model) -> None:
 def _with_options(base: Model, options: TrainOptions) -> Model:
     """Give the base the options' special tokens and roles, and refuse options that clash."""
     check_special_texts(options.special_tokens)
-    check_fields(options)
+    check_options(options)
     expression = patterns.resolve(options.pattern)
     is_its_own = base.pattern in (expression, patterns.widened(expression))
     if options.pattern != TrainOptions.pattern and not is_its_own:

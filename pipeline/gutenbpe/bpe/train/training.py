@@ -19,7 +19,7 @@ from gutenbpe.bpe.train.options import TrainOptions
 from gutenbpe.bpe.train.superwords import Summary, second_phase
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import StrPath
-from gutenbpe.common.rules import WrongValueError, check_fields
+from gutenbpe.common.options import check_options
 from gutenbpe.common.terminal import progress
 
 if TYPE_CHECKING:  # the readers are slow to import
@@ -185,11 +185,8 @@ def _checked_specials(options: TrainOptions) -> list[str]:
     check_special_texts(options.special_tokens)
     if type(options.reserved_tokens) is int:  # anything else is named below
         _check_size(options)
-    check_fields(options)
-    try:
-        options.check_roles()
-    except WrongValueError as error:
-        raise GutenbpeError(f"roles {error}") from None
+    check_options(options)
+    options.check_roles()
     return options.all_specials()
 
 

@@ -20,13 +20,13 @@ COMPARED_GROUPS = 20
 """Every size and baseline cuts the passages of so many groups. The built size cuts them all."""
 
 Cut = list[tuple[str, list[int]]]
-XX
+"""A passage as runs of whole characters, with their ids. A token may end inside a character."""
 
 _LISTED = 20
 
 
 def token_text(token: bytes) -> str:
-"""A passage as runs of whole characters, with their ids. A token may end inside a character."""
+    r"""Write a token for people to read: part of a character as `\xe2`, and a long one in part."""
     text = token[:SHOWN_BYTES].decode(errors="backslashreplace")
     return text + "…" if len(token) > SHOWN_BYTES else text
 

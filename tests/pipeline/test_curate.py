@@ -1,5 +1,6 @@
-"""The curate stage, and groups, in whole workspaces."""
+"""Curation, and groups, in whole workspaces."""
 
+import base64
 import json
 import re
 import textwrap
@@ -9,13 +10,12 @@ import pytest
 from gutenbpe.audit.trace import trace_position
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import read_json
-from gutenbpe.corpus.splits import group_bytes, read_documents, read_groups, read_index
-from gutenbpe.stages import curate
+from gutenbpe.corpus.splits import bytes_by_group, read_documents, read_groups, read_index
 from gutenbpe.workspace.params import load_params
 from gutenbpe.workspace.paths import SPLITS
 from support.workspaces import build, holmes_workspace, new_workspace, set_params
 
-TEXT_STAGES = ("download", "strip", "files", "curate", "split")
+TEXT_STAGES = ("download", "strip", "files", "split")
 ON = {"curate": {"unwrap": True, "markup": "drop"}}
 NOTES = textwrap.fill("My own _notes_ [Illustration] are wrapped like any book. " * 9)
 
@@ -31,6 +31,10 @@ def ws(tmp_path):
 
 def texts(ws, split, group=None):
     return list(read_documents(ws.split_text(split), ws.split_index(split), group))
+
+
+def group_bytes(index):
+    return bytes_by_group(read_groups(index))
 
 
 def test_new_workspaces_curate_and_older_params_do_not(tmp_path):
@@ -127,23 +131,21 @@ def test_a_name_that_contradicts_an_entrys_split_is_refused(ws):
         build(ws, *TEXT_STAGES)
 
 
-def test_an_unchanged_book_is_not_marked_again(ws, monkeypatch):
+def test_the_outline_lists_each_edit_and_follows_the_params(ws):
     build(ws, *TEXT_STAGES)
-    before = ws.outlines.read_bytes()
-    with monkeypatch.context() as patch:
-        patch.setattr(curate, "_examine", lambda *_: pytest.fail("it was read again"))
-        build(ws, "curate")
-    assert ws.outlines.read_bytes() == before
+    version, book = map(json.loads, ws.outlines.read_bytes().splitlines())
+    joined = int.from_bytes(base64.b64decode(book["joins"])).bit_count()
+    assert (version, book["size"]) == ({"version": 1}, ws.clean(0).stat().st_size)
+    assert joined == read_json(ws.curation)["lines_joined"] > 50
     set_params(ws, {"curate.unwrap": False})
-    build(ws, "curate")
+    build(ws, "split")
     assert read_json(ws.curation)["lines_joined"] == 0
 
 
-def test_split_refuses_an_outline_of_another_body(ws):
-    build(ws, *TEXT_STAGES)
-    ws.clean(0).unlink()
-    ws.clean(0).write_text("Another body.\n")
-    with pytest.raises(GutenbpeError, match=r"0\.txt does not match .*books\.jsonl"):
+def test_a_body_that_is_not_utf8_is_named(ws):
+    build(ws, "download", "strip")
+    ws.clean(0).write_bytes(b"Another \xff body.\n")
+    with pytest.raises(GutenbpeError, match=r"0\.txt is damaged"):
         build(ws, "split")
 
 

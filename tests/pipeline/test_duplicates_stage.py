@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow
 import pytest
 
-from gutenbpe import GutenbpeError
+from gutenbpe import GutenbpeError, Tokenizer
 from gutenbpe.audit.trace import trace_position
 from gutenbpe.common.files import write_bytes, write_json
 from gutenbpe.corpus.splits import read_documents, read_index
@@ -59,7 +59,7 @@ def test_one_of_two_real_editions_stays(mirror, tmp_path, cli, monkeypatch, eboo
         2: mirror / f"files/{ebook}/{ebook}-0.txt",
     }
     ws = with_books(tmp_path, books, cli, monkeypatch)
-    build(ws, "download", "strip", "curate", "split", mirror=tmp_path / "mirror")
+    build(ws, "download", "strip", "split", mirror=tmp_path / "mirror")
     sizes = bytes_by_source(ws)
     (stayed, size), *_ = sizes.most_common()
     assert size > 0.93 * ws.clean(int(stayed)).stat().st_size
@@ -75,7 +75,7 @@ def test_holmes_gives_way_to_a_users_anthology(mirror, holmes_text, tmp_path, cl
     anthology = made_up_text(0) + story.replace("“", '"').replace("colour", "color")
     (ws.root / "anthology.txt").write_text(anthology)
     set_params(ws, {"files": [{"path": "anthology.txt"}], "sweep.vocab_sizes": [300]})
-    stages = ("download", "strip", "files", "curate", "split", "train", "encode")
+    stages = ("download", "strip", "files", "split", "train", "encode")
     build(ws, *stages, mirror=tmp_path / "mirror")
 
     assert bytes_by_source(ws)["anthology.txt"] == len(anthology.encode())
@@ -121,7 +121,7 @@ def test_a_books_own_words_reach_a_split(mirror, tmp_path, cli, monkeypatch, fol
     if ebook == 90001:  # One paragraph cannot fill three splits.
         (tmp_path / "more.txt").write_text(paragraphs(0, 300))
         set_params(ws, {"files": [{"path": "more.txt"}]})
-    build(ws, "download", "strip", "files", "curate", "split", mirror=mirror.parent / folder)
+    build(ws, "download", "strip", "files", "split", mirror=mirror.parent / folder)
     assert all(each in " ".join(" ".join(all_text(ws)).split()) for each in words)
 
 
@@ -132,7 +132,7 @@ def test_of_two_editions_the_free_one_stays(tmp_path):
     for ebook, text in {1: f"{play}# Notes\n{paragraphs(9, 2)}", 2: play}.items():
         write_bytes(ws.clean(ebook), text.encode())
         write_json(ws.record(ebook), {"copyrighted": ebook == 1})
-    build(ws, "files", "curate", "split")
+    build(ws, "files", "split")
     assert bytes_by_source(ws)["2"] == len(play)
     assert {(cut["source"], cut["kept"]["source"]) for cut in cuts_of(ws)} == {("1", "2")}
 
@@ -145,18 +145,20 @@ def test_records_that_differ_stay_whole(mirror, tmp_path, case, duplicates):
     lines = (mirror.parent / f"inputs/reported/{case}/train.jsonl").read_bytes().splitlines()
     texts = [json.loads(line)["text"] for line in lines] + [*map(made_up_text, range(30))]
     ws = records_workspace(tmp_path, texts, curate={"duplicates": duplicates})
-    build(ws, "files", "curate", "split")
+    build(ws, "files", "split")
     assert sorted(all_text(ws)) == sorted(texts)
 
 
+@pytest.mark.parametrize("from_base", [False, True])
 @pytest.mark.parametrize(("normalizer", "count"), [("nfc", 1), ("none", 2)])
-def test_two_spellings_with_the_same_ids_are_copies(mirror, tmp_path, normalizer, count):
+def test_two_spellings_with_the_same_ids_are_copies(mirror, tmp_path, normalizer, count, from_base):
     case = shutil.copytree(mirror.parent / "inputs/reported/dedup-nfd", tmp_path / "case")
     entries = [{"path": f"case/{split}.jsonl", "split": split} for split in ("train", "val")]
     entries.append({"path": "corpus.jsonl"})
     ws = records_workspace(tmp_path, map(made_up_text, range(30)), files=entries, curate=DROP)
-    set_params(ws, {"train.normalizer": normalizer})
-    build(ws, "files", "curate", "split")
+    Tokenizer.train(made_up_text(0), 260, normalizer=normalizer).save(tmp_path / "base.json")
+    set_params(ws, {"train.base": "base.json"} if from_base else {"train.normalizer": normalizer})
+    build(ws, "files", "split")
     composed = [unicodedata.normalize("NFC", text) for text in all_text(ws)]
     assert composed.count(json.loads((case / "case.json").read_bytes())["once"]) == count
 
@@ -170,10 +172,10 @@ def test_source_files_stay_whole_and_in_their_splits(tmp_path, folder, pattern):
     ws = records_workspace(tmp_path, [], files=[{"path": "code"}])
     for file in folder.glob(pattern):
         write_bytes(tmp_path / "code" / file.name, file.read_bytes())
-    build(ws, "files", "curate", "split")
+    build(ws, "files", "split")
     before = documents_of(ws)
     set_params(ws, {"curate": DROP})
-    build(ws, "curate", "split")
+    build(ws, "split")
     assert documents_of(ws) == before and len(before["val"]) > 10
 
 
@@ -184,7 +186,7 @@ def test_a_long_file_loses_no_passage_unless_it_goes_whole(tmp_path):
     ws = records_workspace(tmp_path, [], files=entries, curate=DROP)
     for name, text in texts.items():
         write_bytes(tmp_path / name, text.encode())
-    build(ws, "files", "curate", "split")
+    build(ws, "files", "split")
     assert bytes_by_source(ws) == {name: len(texts[name]) for name in ("a.py", "c.py")}
     (cut,) = cuts_of(ws)
     assert {split for split, _, _ in cut["kept"]["spans"]} == set(SPLITS)
@@ -196,7 +198,7 @@ def test_an_entry_in_val_stays_put_and_the_record_goes_when_curation_does(tmp_pa
     ws = records_workspace(tmp_path, texts, files=entries, curate=DROP)
     (tmp_path / "exam.txt").write_text(texts[7])
     ws.duplicates_scratch.mkdir(parents=True)  # as a killed run leaves it
-    build(ws, "files", "curate", "split")
+    build(ws, "files", "split")
     (cut,) = cuts_of(ws)
     assert (cut["source"], cut["line"], cut["kept"]["source"]) == ("corpus.jsonl", 8, "exam.txt")
     assert ws.split_text("val").read_text().endswith(texts[7])
@@ -211,5 +213,5 @@ def test_a_corpus_of_copies_is_refused_and_leaves_nothing_behind(tmp_path):
     texts = [made_up_text(0) + " " * spaces for spaces in range(40)]
     ws = records_workspace(tmp_path, texts, curate=DROP)
     with pytest.raises(GutenbpeError, match="duplicates: drop leaves nothing in"):
-        build(ws, "files", "curate", "split")
+        build(ws, "files", "split")
     assert not list(ws.splits_dir.iterdir())

@@ -12,8 +12,10 @@ def paths(tmp_path):
     paths = tmp_path / "val.txt", tmp_path / "val.index.jsonl"
     with write_split(*paths) as writer:
         writer.add(Document("empty.txt", [b""]))
-        writer.add(Document("11", [b"a<|endoftext|>", b"b"], source_map=LINE_7, name='é "1"'))
-        writer.add(Document("rows.jsonl", [b"c\n"], row=2))
+        writer.add(
+            Document("11", [b"a<|endoftext|>", b"b"], "books", source_map=LINE_7, name='é "1"')
+        )
+        writer.add(Document("rows.jsonl", [b"c\n"], "files", row=2))
     return paths
 
 

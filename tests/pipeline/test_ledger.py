@@ -80,7 +80,7 @@ def words(text):
 def test_random_corpora_are_accounted_for(tmp_path, seed):
     curate = {"unwrap": seed % 4 > 0, "markup": "drop" if seed % 2 else "keep"}
     ws, sources, records = random_workspace(tmp_path, seed, **curate)
-    build(ws, "files", "curate", "split")
+    build(ws, "files", "split")
     sections = {(entry.source, entry.name): text for entry, text in read_splits(ws) if entry.name}
     if seed % 6:
         set_params(ws, {"curate.duplicates": "drop" if seed % 3 else "near"})
@@ -125,7 +125,7 @@ def test_random_corpora_are_accounted_for(tmp_path, seed):
 
 def test_the_run_says_what_it_dropped_in_a_line_for_each_reason(tmp_path, capsys):
     ws, _, _ = random_workspace(tmp_path, 1, unwrap=True, markup="drop", duplicates="drop")
-    build(ws, "files", "curate", "split")
+    build(ws, "files", "split")
     said = re.findall(r"(?m)^dropped ([\d,]+) bytes .* \((\w+)\)$", capsys.readouterr().err)
     by_reason = read_ledger(ws)[0]["bytes_dropped"]
     assert said == [(f"{size:,}", reason) for reason, size in by_reason.items()]
@@ -137,14 +137,14 @@ def test_the_check_notices_text_that_went_unrecorded(tmp_path, monkeypatch):
     cut = assignment.cut_passages
     monkeypatch.setattr(assignment, "cut_passages", lambda *args: iter(list(cut(*args))[1:]))
     with pytest.raises(GutenbpeError, match=r"does not balance: again\.md has"):
-        build(ws, "files", "curate", "split")
+        build(ws, "files", "split")
 
 
 def test_the_check_notices_a_copy_that_is_none(tmp_path, monkeypatch):
     ws, _, _ = random_workspace(tmp_path, 0, duplicates="drop")
     monkeypatch.setattr(drop, "_digest", lambda blocks, nfc: b"".join(blocks)[:1])
     with pytest.raises(GutenbpeError, match="dropped as copy, but its twin is not in the splits"):
-        build(ws, "files", "curate", "split")
+        build(ws, "files", "split")
 
 
 def test_the_check_notices_a_twin_that_was_cut_too(tmp_path, monkeypatch):
@@ -154,12 +154,12 @@ def test_the_check_notices_a_twin_that_was_cut_too(tmp_path, monkeypatch):
     set_params(ws, {"split.heading": r"^# (\w+)$"})
     for ebook in (1, 2):
         write_bytes(ws.clean(ebook), f"# One\n{paragraphs(0, 9)}".encode())
-    settle = drop._Verdicts.settle
+    choose = drop._AcceptedCuts.choose
 
     def cut_both(*args):
-        rows = settle(*args)
+        rows = choose(*args)
         return drop.np.concatenate([rows, rows[:, [2, 3, 0, 1]]])
 
-    monkeypatch.setattr(drop._Verdicts, "settle", cut_both)
+    monkeypatch.setattr(drop._AcceptedCuts, "choose", cut_both)
     with pytest.raises(GutenbpeError, match="but its twin is not in the splits"):
-        build(ws, "files", "curate", "split")
+        build(ws, "files", "split")

@@ -23,7 +23,7 @@ def workspace(root, files, entries):
 
 def splits(ws, entry):
     set_params(ws, {"files": [entry]})
-    build(ws, "files", "curate", "split")
+    build(ws, "files", "split")
     return [ws.split_text(split).read_bytes() for split in ("train", "val")]
 
 
@@ -40,10 +40,10 @@ def test_entries_may_share_a_file_only_for_different_fields(tmp_path):
     rows = "\n".join(json.dumps({"text": story, "title": story[:9]}) for story in STORIES)
     entries = [{"path": "set"}, {"path": "set/a.jsonl", "field": "title"}]
     ws = workspace(tmp_path, {"set/a.jsonl": rows.encode()}, entries)
-    build(ws, "files", "curate", "split")
+    build(ws, "files", "split")
     set_params(ws, {"files": [{"path": "set"}, {"path": "set/a.jsonl"}]})
     with pytest.raises(GutenbpeError, match=r"set and set/a\.jsonl overlap"):
-        build(ws, "files", "curate", "split")
+        build(ws, "files", "split")
 
 
 @pytest.mark.slow
@@ -62,7 +62,7 @@ def test_stories_with_no_test_split(cli, tmp_path):
 
     set_params(ws, {"files": [{"path": "a.txt", "kind": "text"}]})
     with pytest.raises(GutenbpeError, match="with 1 document to share"):
-        build(ws, "files", "curate", "split")
+        build(ws, "files", "split")
 
 
 @pytest.mark.slow

@@ -38,7 +38,7 @@ def by_name(ws, train, val, test):
 
 def documents(ws):
     """Split, and list each document as (split, entry, text)."""
-    build(ws, "files", "curate", "split")
+    build(ws, "files", "split")
     return [
         (split, entry, text.decode())
         for split in SPLITS
@@ -59,7 +59,7 @@ def write_records(path, texts):
 
 
 def test_holmes(holmes):
-    build(holmes, "strip", "curate", "split")
+    build(holmes, "strip", "split")
     assert {split: sha256_file(holmes.split_text(split)) for split in SPLITS} == {
         "train": "e6e9e3dda8fdf4ee3beed15f16d27e1b9b3a1d9661d63ed3b5b3d35876ac437e",
         "val": "f4f4a1654772d514a9405b45c2e482f98a56cea57f2d352054a02b8882ec7049",
@@ -107,7 +107,7 @@ def test_wrong_names_are_refused_and_nothing_is_written(ws, books, test, message
         add_book(ws, ebook, names)
     by_name(ws, ["A"], ["B"], test)
     with pytest.raises(GutenbpeError, match=re.escape(message)):
-        build(ws, "curate", "split")
+        build(ws, "split")
     assert list(ws.splits_dir.glob("*")) == []
 
 
@@ -129,14 +129,14 @@ def test_adding_books_moves_nothing_and_a_seed_does(ws, by):
 
 @given(st.binary(max_size=8), st.integers(0, 60), st.integers(0, 2**63 - 1))
 def test_each_split_gets_its_share_of_a_book_to_within_one_section(key, count, seed):
-    dealt = Counter(Fractions(SHARES, seed).draw(key, count))
-    assert all(abs(dealt[split] - share * count) < 1 for split, share in SHARES.items())
+    assigned = Counter(Fractions(SHARES, seed).draw(key, count))
+    assert all(abs(assigned[split] - share * count) < 1 for split, share in SHARES.items())
 
 
-def test_whole_things_are_dealt_in_proportion():
+def test_whole_things_are_assigned_in_proportion():
     fractions = Fractions(SHARES, 0)
-    dealt = Counter(fractions.draw(b"%d" % key)[0] for key in range(10_000))
-    assert {split: count / 10_000 for split, count in dealt.items()} == pytest.approx(
+    assigned = Counter(fractions.draw(b"%d" % key)[0] for key in range(10_000))
+    assert {split: count / 10_000 for split, count in assigned.items()} == pytest.approx(
         SHARES, abs=0.01
     )
 
@@ -146,7 +146,7 @@ def test_an_empty_split_comes_with_a_seed_that_works(ws):
     for ebook in (11, 43, 2701):
         add_book(ws, ebook, "AB")
     with pytest.raises(GutenbpeError, match=r"would be empty.*split\.by to section") as failure:
-        build(ws, "curate", "split")
+        build(ws, "split")
     set_params(ws, {"split.seed": int(re.search(r"split.seed to (\d+)", str(failure.value))[1])})
     assert set(places(ws).values()) == set(SPLITS)
 
@@ -224,10 +224,10 @@ def test_only_a_plain_text_file_is_cut_at_separators(ws):
 )
 def test_a_documents_own_split_gives_way_only_to_the_users_word(tmp_path, rule, entry, expected):
     own = [Document("set/test.txt", [b"a line\n" * 20_000], row=n, split="test") for n in (None, 1)]
-    dealt = SplitAssigner(rule, books=0, keep_whole=False).assign_files(
+    assigned = SplitAssigner(rule, books=0, keep_whole=False).assign_files(
         own, "set", tmp_path, "auto", entry
     )
-    assert [split for split, _ in dealt] == [expected] * 2
+    assert [split for split, _ in assigned] == [expected] * 2
 
 
 def test_a_file_that_changes_after_it_was_hashed_is_refused(ws):
@@ -236,7 +236,7 @@ def test_a_file_that_changes_after_it_was_hashed_is_refused(ws):
     build(ws, "files")
     write_records(ws.root / "rows.jsonl", map(str, reversed(range(100))))
     with pytest.raises(GutenbpeError, match=r"rows\.jsonl changed after it was hashed"):
-        build(ws, "curate", "split")
+        build(ws, "split")
     assert list(ws.splits_dir.glob("*")) == []
 
 

@@ -91,7 +91,7 @@ def test_the_pipeline_sends_held_out_files_to_their_splits(tmp_path):
     for name in ("train", "validation", "test"):
         rows = "".join(json.dumps({"text": f"{name} {row}"}) + "\n" for row in range(50))
         write_files(ws.root, {f"set/{name}-00000-of-00001.jsonl": rows.encode()})
-    build(ws, "files", "curate", "split")
+    build(ws, "files", "split")
     train, val, test = (ws.split_text(name).read_text() for name in ("train", "val", "test"))
     assert val.count("validation") == test.count("test") == 50
     assert (train + val).count("train") == 50 and "train" in train

@@ -11,12 +11,13 @@ from dvc.stage import Stage
 from gutenbpe import GutenbpeError
 from gutenbpe.cli.train import train_command as train
 from gutenbpe.common.files import sha256_file
+from gutenbpe.corpus.readers.folders import text_files
 from gutenbpe.stages.files import read_checked, readers
-from gutenbpe.workspace.listing import hashed_files, names_under
+from gutenbpe.workspace.listing import entry_files, hashed_files, names_under
 from gutenbpe.workspace.params import load_params
 from gutenbpe.workspace.paths import Workspace
 from support.shelf import write_files
-from support.workspaces import build, new_workspace, set_params
+from support.workspaces import build, dvc, git, new_workspace, set_params
 
 NAMES = ["a.py", ".env", "x.log", "keep.log", "top.txt", "train/top.txt", "train/deep/b.log"]
 NAMES += ["build/b.py", "inner/.dvc/config", "inner/c.py"]
@@ -122,3 +123,24 @@ def test_dvc_is_imported_for_neither_a_file_nor_a_folder_in_no_project(ws, tmp_p
     )
     paths = [ws.root / "corpus/a.py", corpus(tmp_path / "loose")]
     assert subprocess.check_output([sys.executable, "-c", script, *paths]) == b"[1, 10] False\n"
+
+
+@pytest.mark.slow
+def test_what_a_stage_writes_into_a_listed_folder_is_read(tmp_path):
+    write_files(
+        tmp_path / "corpus", {"own.txt": b"a", "key.pem": b"b", ".gitignore": b"/key.pem\n"}
+    )
+    command = "mkdir pages && for name in made.txt pages/key.pem .hidden; do echo c > $name; done"
+    stage = {"cmd": command, "wdir": "corpus", "outs": ["made.txt", "pages", ".hidden"]}
+    (tmp_path / "dvc.yaml").write_text(json.dumps({"stages": {"make": stage}}))
+    git(tmp_path, "init")
+    dvc(tmp_path, "init")
+    dvc(tmp_path, "repro")
+    assert "/made.txt" in (tmp_path / "corpus/.gitignore").read_text()
+    expected = ["corpus/made.txt", "corpus/own.txt", "corpus/pages/key.pem"]
+    assert entry_files(Workspace(tmp_path), "corpus") == expected
+    assert text_files(tmp_path / "corpus") == [tmp_path / name for name in expected]
+
+    (tmp_path / "dvc.yaml").write_text("stages: [")
+    with pytest.raises(GutenbpeError, match="DVC cannot tell whether it is a stage's output"):
+        text_files(tmp_path / "corpus")

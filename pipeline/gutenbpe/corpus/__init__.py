@@ -1,1 +1,1 @@
-"""Books and other text: mirrors, decoding, markers, sections and splits."""
+"""The text to train on: reading it, curating it, and sharing it out to the splits."""

@@ -1,4 +1,4 @@
-"""The one form in which text travels, with its way back to the lines that it came from."""
+"""`Document`, the form in which all text travels, and its map to the lines of its source."""
 
 import re
 from bisect import bisect_right
@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple, Self
 
-# The one form in which text travels, with its way back to the lines that it came from.
-
 LINE_BREAK = b"\0"
 SEAM_GOES_ON = 255
+"""In `SourceMap.seams`, this byte stands for 254 bytes of a line, which the next byte continues."""
+
+# A passage ends after a blank line or, failing that, a line, a word or a character.
+_BREAKS = [re.compile(place) for place in (rb"\n\r?\n", rb"\n", rb"(?= )", rb"(?=[^\x80-\xbf])")]
 
 
 class Position(NamedTuple):
@@ -20,7 +22,7 @@ class Position(NamedTuple):
     column: int = 0
 
     def after(self, text: bytes) -> "Position":
-        """Where `text` ends, if it starts here."""
+        """Return the position at which `text` ends, if it starts here."""
         if breaks := text.count(b"\n"):
             return Position(self.line + breaks, len(text) - text.rindex(b"\n") - 1)
         return Position(self.line, self.column + len(text))
@@ -44,7 +46,7 @@ class SourceMap(NamedTuple):
 
     @classmethod
     def of_kept(cls, kept: Sequence[Sequence[int]]) -> Self:
-        """The map of a text made of these ranges of source lines, each given by first and last."""
+        """Make the map of a text that has these (first, last) ranges of the source's lines."""
         seams = (
             LINE_BREAK * (last - first + 1) + seam(0) * (following - last - 1)
             for (first, last), (following, _) in pairwise(kept)
@@ -52,7 +54,7 @@ class SourceMap(NamedTuple):
         return cls(kept[0][0], b"".join(seams))
 
     def starts(self) -> list[Position]:
-        """Where the first line of the source begins in the text, and the one after each seam."""
+        """List where the source's lines begin in the text: the first, and one for each seam."""
         starts, line, column = [Position()], 1, 0
         for code in self.seams:
             line, column = (line, column + code - 1) if code else (line + 1, 0)
@@ -66,7 +68,7 @@ class SourceMap(NamedTuple):
         return self.first_line + found + position.line - starts[found].line
 
     def between(self, start: Position, end: Position) -> "SourceMap":
-        """The map of that stretch of the text, as a text of its own."""
+        """Make the map of that stretch of the text, as a text of its own."""
         inside = [start, *(at for at in self.starts() if start < at < end)]
         seams = (
             LINE_BREAK if right.line > left.line else seam(right.column - left.column)
@@ -76,7 +78,7 @@ class SourceMap(NamedTuple):
 
 
 def seam(size: int) -> bytes:
-    """Ends a line of the source that gave the text this many bytes, and no line break."""
+    """Encode a line of the source that gave the text this many bytes, but no line break."""
     whole, rest = divmod(size, SEAM_GOES_ON - 1)
     return bytes([SEAM_GOES_ON] * whole + [rest + 1])
 
@@ -95,10 +97,10 @@ class Document:
     group: str = ""
     """The part of the corpus that it is in. By default a language code, or a path of `files`."""
     row: int | None = None
-    """Of a record: the line or row of the file that holds all of it, from 1."""
+    """For a record, the line or row of the file that holds it, counted from 1."""
     source_map: SourceMap = UNCHANGED
-    """To the lines of the file, of the record's text, or of the book's body. The ranges that
-    stripping kept lead on from the body to the download."""
+    """It leads to the lines of the file, of the record's text, or of the book's body. The ranges
+    that stripping kept lead on from the body to the download."""
     name: str = ""
     """The section's name. Empty for the user's text."""
     split: str | None = None
@@ -116,11 +118,11 @@ class Document:
 
     @property
     def line(self) -> int:
-        """Where it starts in the file or the body."""
+        """The line on which it starts in the file or the body."""
         return self.row or self.source_map.first_line
 
     def part(self, start: Position, text: bytes, name: str = "") -> "Document":
-        """The stretch of this document that begins at `start`, and is `text`."""
+        """Make a document of the stretch of this one that begins at `start` and holds `text`."""
         source_map = self.source_map.between(start, start.after(text))
         return replace(
             self,
@@ -129,12 +131,6 @@ class Document:
             name=name or self.name,
             continues=start != Position(),
         )
-
-
-# Cuts one long text into passages, so that parts of it can be held out.
-
-# Best first: after a blank line, after a line, before a space, before any character.
-_BREAKS = [re.compile(place) for place in (rb"\n\r?\n", rb"\n", rb"(?= )", rb"(?=[^\x80-\xbf])")]
 
 
 def cut_passages(blocks: Iterable[bytes], size: int) -> Iterator[tuple[Position, bytes]]:

@@ -29,13 +29,15 @@ REASONS = {
 
 
 class Ledger:
+    """Counts the bytes that are read from each source, and those that go to no split."""
+
     def __init__(self) -> None:
         self.sizes: Counter[str] = Counter()
         """The bytes that were read from each source."""
         self._drops: Counter[tuple[str, str, str]] = Counter()
 
     def counted(self, documents: Iterable[Document]) -> Iterator[Document]:
-        """The same documents, whose bytes are added to `sizes` whether or not they are taken."""
+        """Pass the documents on, and add their bytes to `sizes` even if nobody reads them."""
         for document in documents:
             if isinstance(document.blocks, list):
                 self.sizes[document.source] += sum(map(len, document.blocks))

@@ -60,7 +60,7 @@ def verify_ledger(
 
 
 def _bytes_by_source(text: Path, index: Path) -> Counter[str]:
-    """The index must account for the whole text, with a separator between each two documents."""
+    """Add up each source's bytes in an index, and check that the index covers the whole text."""
     sizes: Counter[str] = Counter()
     start = 0
     for entry in _rows(index):
@@ -74,7 +74,7 @@ def _bytes_by_source(text: Path, index: Path) -> Counter[str]:
 
 
 def _rows(path: Path) -> Iterator[Any]:
-    """The lines of a JSON Lines file after the first. There may be millions."""
+    """Parse the lines of a JSON Lines file after the first, many at once for speed."""
     with open(path, "rb") as file:
         file.readline()
         while lines := file.readlines(1 << 16):

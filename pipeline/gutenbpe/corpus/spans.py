@@ -8,8 +8,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from gutenbpe.common.pools import FileSpan
 
-# Arithmetic on many stretches of a text at once.
-
 Numbers = NDArray[np.int64]
 Spans = NDArray[np.int64]
 """A row for each stretch: its start, and one past its end."""
@@ -24,7 +22,7 @@ def sizes(spans: Spans) -> Numbers:
 
 
 def merged(spans: Spans, gap: int = 0) -> Spans:
-    """In order, and as one where they overlap or are at most `gap` apart.
+    """Sort the spans, and join those that overlap or are at most `gap` apart.
 
     >>> merged(as_spans([(7, 9), (0, 4), (1, 2), (4, 5)])).tolist()
     [[0, 5], [7, 9]]
@@ -37,7 +35,7 @@ def merged(spans: Spans, gap: int = 0) -> Spans:
 
 
 def without(spans: Spans, cuts: Spans) -> Spans:
-    """What the cuts leave. The spans are in order and don't overlap, and stay apart if they touch.
+    """Subtract the cuts from spans that are in order and don't overlap. Those that touch stay two.
 
     >>> without(as_spans([(0, 5), (5, 9), (12, 14)]), as_spans([(1, 2), (8, 20)])).tolist()
     [[0, 1], [2, 5], [5, 8]]
@@ -47,7 +45,7 @@ def without(spans: Spans, cuts: Spans) -> Spans:
 
 
 def within(spans: Spans, others: Spans) -> Spans:
-    """What two lists of spans have in common. Each is in order, and has no two that overlap."""
+    """Intersect two lists of spans. Each is in order, and has no two that overlap."""
     first = np.searchsorted(others[:, 1], spans[:, 0], side="right")
     counts = np.maximum(np.searchsorted(others[:, 0], spans[:, 1]) - first, 0)
     ours = np.repeat(np.arange(len(spans)), counts)
@@ -63,7 +61,7 @@ def holds(spans: Spans, places: Numbers) -> NDArray[np.bool_]:
 
 
 def in_file(spans: Spans, offsets: Numbers) -> Numbers:
-    """Where bytes of the text that these spans of a file make are in the file.
+    """Convert offsets in the text that these spans of a file make to offsets in the file.
 
     >>> in_file(as_spans([(10, 12), (20, 25)]), np.array([0, 1, 2])).tolist()
     [10, 11, 20]
@@ -75,22 +73,19 @@ def in_file(spans: Spans, offsets: Numbers) -> Numbers:
 
 
 def in_joined(spans: Spans, places: Numbers) -> Numbers:
-    """The other way: where bytes of the file are, once these spans of it are joined."""
+    """Convert offsets in a file to offsets in the text that these spans of it make."""
     rows = np.searchsorted(spans[:, 0], places, side="right") - 1
     offsets: Numbers = np.cumsum(sizes(spans))[rows] - (spans[rows, 1] - places)
     return offsets
 
 
 def in_blocks(spans: Spans, size: int) -> list[Spans]:
-    """The same bytes, in lists that each add up to `size` but for the last."""
+    """Cut the spans into lists that each cover `size` bytes, except that the last may be short."""
     starts = in_file(spans, np.arange(0, sizes(spans).sum(), size))
     if not len(starts):
         return []
     cut = within(spans, np.column_stack([starts, np.append(starts[1:], spans[-1, 1])]))
     return np.split(cut, np.searchsorted(cut[:, 0], starts[1:]))
-
-
-# Scattered parts of a file, as one item of work.
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,9 @@
-"""A split's text, its index, which says where each document ends, and its groups."""
+"""Writes and reads a split, which is three files.
+
+The text holds the documents, with a separator between each two. A document may contain that
+separator, so only the index says where each one ends. The groups are in a small file of their own,
+because the index must keep its bytes from release to release.
+"""
 
 import json
 import os
@@ -15,12 +20,22 @@ from gutenbpe.common.errors import GutenbpeError, check_version
 from gutenbpe.common.files import BLOCK_BYTES, atomic_write, read_json, stable_read, write_json
 from gutenbpe.common.pools import FileSpan
 from gutenbpe.corpus.document import Document, SourceMap
+from gutenbpe.migrate_corpus import group_of_ungrouped_entry
 
-# Which group each document of a split is in.
-#
-# An index keeps its bytes in every release, so the groups are in a small file beside it.
-
+INDEX_VERSION = 2
+"""Version 2 adds each document's seams. An index of uncurated text has none, and says 1."""
 GROUPS_VERSION = 1
+SEPARATOR = b"<|endoftext|>"
+
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
+
+
+@dataclass(slots=True, kw_only=True)
+class Entry(Document):
+    """A document as the index has it: with its place in the split's text, and no blocks."""
+
+    offset: int
+    bytes: int
 
 
 class Run(NamedTuple):
@@ -33,61 +48,6 @@ class Run(NamedTuple):
     """With `start`, their place in the split's text."""
     bytes: int
     """Their size, without the separators between them."""
-
-
-def groups_path(index_path: Path) -> Path:
-    return index_path.with_name(f"{index_path.name.partition('.')[0]}.groups.json")
-
-
-def write_runs(path: Path, runs: Iterable[Run]) -> None:
-    write_json(path, {"version": GROUPS_VERSION, "runs": [run._asdict() for run in runs]})
-
-
-def read_runs(path: Path) -> list[Run]:
-    stored = read_json(path)
-    check_version(
-        stored.get("version") if isinstance(stored, dict) else None, GROUPS_VERSION, str(path)
-    )
-    try:
-        runs = [Run(**run) for run in stored["runs"]]
-        if all(tuple(map(type, run)) == (str, int, int, int, int) for run in runs):
-            return runs
-    except (KeyError, TypeError):
-        pass
-    raise GutenbpeError(f"{path} is damaged; `dvc repro` writes it again")
-
-
-def extend(runs: list[Run], group: str, offset: int, size: int) -> None:
-    """Note one more document."""
-    if runs and (last := runs[-1]).group == group:
-        runs[-1] = Run(group, last.documents + 1, last.start, offset + size, last.bytes + size)
-    else:
-        runs.append(Run(group, 1, offset, offset + size, size))
-
-
-def bytes_by_group(runs: Iterable[Run]) -> dict[str, int]:
-    """In the order of the groups' names."""
-    sizes: Counter[str] = Counter()
-    for run in runs:
-        sizes[run.group] += run.bytes
-    return dict(sorted(sizes.items()))
-
-
-# A split's text and its index, which alone says where each document ends.
-
-VERSION = 2
-"""Only the index of curated text needs it. Any other is version 1, as release 0.1.0 wrote it."""
-SEPARATOR = b"<|endoftext|>"
-
-_to_json = json.JSONEncoder(ensure_ascii=False).encode
-
-
-@dataclass(slots=True, kw_only=True)
-class Entry(Document):
-    """A document as the index has it: with its place in the split's text, and no blocks."""
-
-    offset: int
-    bytes: int
 
 
 class SplitWriter:
@@ -110,7 +70,7 @@ class SplitWriter:
             self._size += self._text.write(block)
         if offset is not None:
             self.documents += 1
-            extend(self.runs, _group_of(document), offset, self._size - offset)
+            _extend(self.runs, document.group, offset, self._size - offset)
             rest = ', "is_record": true' if document.is_record else ""
             if seams := document.source_map.seams:
                 rest += f', "seams": "{b64encode(seams).decode()}"'
@@ -121,52 +81,78 @@ class SplitWriter:
             )
 
 
-def _group_of(document: Document) -> str:
-    """Release 0.1.0 stored no groups, so its splits have just these two."""
-    return document.group or ("books" if document.is_book else "files")
-
-
 @contextmanager
 def write_split(
     text_path: Path, index_path: Path, *, edited: bool = False
 ) -> Iterator[SplitWriter]:
+    """Open a split for writing. Its files appear only once the block has ended without error."""
     with atomic_write(index_path) as index, atomic_write(text_path) as text:
-        yield (writer := SplitWriter(text, index, VERSION if edited else 1))
-        write_runs(groups_path(index_path), writer.runs)
+        yield (writer := SplitWriter(text, index, INDEX_VERSION if edited else 1))
+        runs = [run._asdict() for run in writer.runs]
+        write_json(groups_path(index_path), {"version": GROUPS_VERSION, "runs": runs})
+
+
+def groups_path(index_path: Path) -> Path:
+    return index_path.with_name(f"{index_path.name.partition('.')[0]}.groups.json")
 
 
 def read_groups(index_path: Path) -> list[Run]:
-    """The runs of documents that share a group, in the split's order."""
+    """Read the runs of documents that share a group, in the split's order."""
     if (path := groups_path(index_path)).exists():
-        return read_runs(path)
+        return _read_runs(path)
     runs: list[Run] = []
     for entry in _entries(index_path):
-        extend(runs, _group_of(entry), entry.offset, entry.bytes)
+        _extend(runs, group_of_ungrouped_entry(entry.name), entry.offset, entry.bytes)
     return runs
 
 
-def group_bytes(index_path: Path) -> dict[str, int]:
-    """How much text each group has in a split."""
-    return bytes_by_group(read_groups(index_path))
+def _read_runs(path: Path) -> list[Run]:
+    stored = read_json(path)
+    check_version(
+        stored.get("version") if isinstance(stored, dict) else None, GROUPS_VERSION, str(path)
+    )
+    try:
+        runs = [Run(**run) for run in stored["runs"]]
+        if all(tuple(map(type, run)) == (str, int, int, int, int) for run in runs):
+            return runs
+    except (KeyError, TypeError):
+        pass
+    raise GutenbpeError(f"{path} is damaged; `dvc repro` writes it again")
+
+
+def _extend(runs: list[Run], group: str, offset: int, size: int) -> None:
+    """Add a document to the last run, or start a new run if its group is another."""
+    if runs and (last := runs[-1]).group == group:
+        runs[-1] = Run(group, last.documents + 1, last.start, offset + size, last.bytes + size)
+    else:
+        runs.append(Run(group, 1, offset, offset + size, size))
+
+
+def bytes_by_group(runs: Iterable[Run]) -> dict[str, int]:
+    """Add up each group's bytes, in the order of the groups' names."""
+    sizes: Counter[str] = Counter()
+    for run in runs:
+        sizes[run.group] += run.bytes
+    return dict(sorted(sizes.items()))
 
 
 def read_index(path: Path) -> Iterator[Entry]:
-    """Each document's entry, with its group."""
-    names = chain.from_iterable(repeat(run.group, run.documents) for run in read_groups(path))
+    """Yield each document's entry, with its group."""
+    groups = chain.from_iterable(repeat(run.group, run.documents) for run in read_groups(path))
     for entry in _entries(path):
-        entry.group = next(names, "")
-        if not entry.group:
+        if (group := next(groups, None)) is None:
             raise GutenbpeError(
                 f"{groups_path(path)} does not match {path}; `dvc repro` writes both again"
             )
+        entry.group = group
         yield entry
 
 
 def _entries(path: Path) -> Iterator[Entry]:
     with stable_read(path) as file:
         try:
-            check_version(json.loads(file.readline())["version"], VERSION, str(path))
-            # One parse for many lines: an index may have millions.
+            check_version(json.loads(file.readline())["version"], INDEX_VERSION, str(path))
+            # An index may have millions of lines, so many are parsed at once.
             while lines := file.readlines(1 << 16):
                 for row in json.loads(b"[%b]" % b",".join(lines)):
                     yield _entry(**row)
@@ -196,7 +182,7 @@ def _entry(
 def read_documents(
     text_path: Path, index_path: Path, group: str | None = None
 ) -> Iterator[bytes | Iterator[bytes]]:
-    """The bytes of each document, or of each in one group.
+    """Yield the bytes of each document, or of each in one group.
 
     A long one comes as blocks, which may break inside a character.
     """
@@ -209,7 +195,7 @@ def read_documents(
 
 
 def document_spans(text_path: Path, index_path: Path) -> Iterator[FileSpan]:
-    """Where each document lies, for counting and encoding, whose workers read the text."""
+    """Yield the place of each document, so that the worker that needs its text can read it."""
     with stable_read(text_path) as file:
         text = FileSpan.of(text_path)
         for entry in _checked_entries(file, text_path, index_path, None):
@@ -219,7 +205,7 @@ def document_spans(text_path: Path, index_path: Path) -> Iterator[FileSpan]:
 def _checked_entries(
     file: BinaryIO, text_path: Path, index_path: Path, group: str | None
 ) -> Iterator[Entry]:
-    """With the open text placed at the start of each."""
+    """Yield entries that match the open text, with the file placed at the start of each."""
     mismatch = GutenbpeError(
         f"{text_path} does not match {index_path}: one of them was changed or cut off; "
         "`dvc repro` writes both again"
@@ -240,7 +226,7 @@ def _checked_entries(
 
 
 def read_span(path: Path, start: int, end: int) -> Iterator[bytes]:
-    """Through a handle of its own, so that the reader may take the blocks at any time."""
+    """Yield a stretch of a file in blocks. It opens the file anew, to be read at any time."""
     with stable_read(path) as file:
         file.seek(start)
         while block := file.read(min(BLOCK_BYTES, end - file.tell())):

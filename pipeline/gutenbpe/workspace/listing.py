@@ -1,4 +1,4 @@
-"""Which files of a folder DVC hashes, by DVC's own filter.
+"""Lists the files of a folder that DVC hashes, by DVC's own filter.
 
 A file that the pipeline read but DVC didn't hash could change unnoticed.
 """
@@ -10,19 +10,19 @@ from typing import TypeVar
 
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import StrPath
-from gutenbpe.corpus.readers.folders import list_files, text_files
+from gutenbpe.corpus.readers.folders import dvc_project_of, list_files, text_files
 from gutenbpe.workspace.paths import Workspace
 
 T = TypeVar("T")
 
 
 def names_under(ws: Workspace, path: str, recorded: Container[str] = ()) -> list[str]:
-    """The files that DVC hashes for a path in params.yaml, spelled as it leads to them.
+    """List the files that DVC hashes for a path in params.yaml. Each name starts with that path.
 
-    Those that a build `recorded` count even if DVC ignores them, as release 0.1.0 read some such.
+    A file that a build has `recorded` is listed even if DVC now ignores it.
     """
     top = ws.root / path
-    hashed = hashed_files(top, _project_of(ws.root))
+    hashed = hashed_files(top, dvc_project_of(ws.root))
     files = list_files(top) if recorded else hashed
     names = {file: Path(path, file.relative_to(top)).as_posix() for file in files}
     ignored = names.keys() - hashed
@@ -30,14 +30,14 @@ def names_under(ws: Workspace, path: str, recorded: Container[str] = ()) -> list
 
 
 def entry_files(ws: Workspace, path: str, *, warns: bool = False) -> list[str]:
-    """The files of an entry of `files`: those that DVC hashes, less the hidden and git-ignored."""
+    """List the files of an entry of `files` that DVC hashes, unless hidden or git-ignored."""
     top = ws.root / path
-    files = hashed_files(top, _project_of(ws.root), text_files, warns=warns)
+    files = hashed_files(top, dvc_project_of(ws.root), text_files, warns=warns)
     return [Path(path, file.relative_to(top)).as_posix() for file in files]
 
 
 def input_files(path: Path) -> list[Path]:
-    """The files that an --input stands for."""
+    """List the files that an --input stands for."""
     return require_some(hashed_files(path, None, text_files, warns=True), path)
 
 
@@ -57,11 +57,11 @@ def hashed_files(
     *,
     warns: bool = False,
 ) -> list[Path]:
-    """The files of a `listing` that a DVC project would hash: by default, the one that holds them.
+    """Call `listing` with the filter of a DVC project: by default, the one that holds the path.
 
     A folder that is in no project goes by its own `.dvcignore`, if it has one.
     """
-    project = project or _project_of(path)
+    project = project or dvc_project_of(path)
     if project is None and (path / ".dvcignore").is_file():
         project = path
     if project is None or not path.is_dir():
@@ -78,8 +78,3 @@ def hashed_files(
             f"DVC cannot read a .dvcignore that applies to {path}: {error}; "
             "correct it, and save it as UTF-8"
         ) from None
-
-
-def _project_of(path: Path) -> Path | None:
-    path = Path(os.path.abspath(path))
-    return next((above for above in (path, *path.parents) if (above / ".dvc").is_dir()), None)

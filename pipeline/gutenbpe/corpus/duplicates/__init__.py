@@ -1,1 +1,1 @@
-"""Finding and dropping copies."""
+"""Finds and drops the copies among the documents of all the splits."""

@@ -1,4 +1,8 @@
-"""The assigned documents in a scratch file, and the cuts that are made in it."""
+"""The draft of the splits: a scratch file of all the documents, from which copies are cut.
+
+Workers can read any part of the file. Each cut is recorded with the place in the finished splits
+of its twin, which is the text that stays.
+"""
 
 import json
 import pickle
@@ -20,14 +24,28 @@ from gutenbpe.corpus.document import Document, Position
 from gutenbpe.corpus.spans import Numbers, Spans, sizes
 from gutenbpe.corpus.splits import SEPARATOR
 
-# The assigned documents, set aside in a scratch file so that workers can read any part of them.
-
 BATCH_BYTES = 2 << 20
 _DETAILS_AT_ONCE = 1000
+VERSION = 1
+
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
+
+
+class Reason(IntEnum):
+    """Why a cut is made. In lower case, these are the ledger's reasons."""
+
+    COPY = 0
+    NEAR_COPY = 1
+    COPIED_PASSAGE = 2
+    OVERLAPS_TRAIN = 3
+    OVERLAPS_HELD_OUT_ENTRY = 4
+
+
+_REASONS = [reason.name.lower() for reason in Reason]
 
 
 class Origin(NamedTuple):
-    """What a document shares with the ones beside it."""
+    """Where a document comes from and goes to. The records of one file mostly share this."""
 
     split: str
     source: str
@@ -67,7 +85,7 @@ class Draft:
         return np.searchsorted(self.texts.ravel(), places, side="right") // 2
 
     def of_each_document(self, value: Callable[[Origin], Any], dtype: type) -> Any:
-        """An array of something that a document's origin decides."""
+        """Make an array that holds the `value` of each document's origin."""
         return np.fromiter(map(value, self.origins), dtype)[self.origin_numbers]
 
     def of_each_text(self, value: Callable[[Origin], Any], dtype: type) -> Any:
@@ -78,7 +96,7 @@ class Draft:
         return self.of_each_document(lambda origin: origin.split == split, bool)
 
     def read_spans(self, spans: Spans) -> Iterator[Iterable[bytes]]:
-        """The blocks of each span. Those of a long one are read only when they are taken."""
+        """Yield the blocks of each span. Those of a long one are read only when they are taken."""
         with open(self.path, "rb") as file:
             for start, end in rows_of(*spans.T):
                 file.seek(start)
@@ -86,7 +104,7 @@ class Draft:
                 yield [file.read(end - start)] if is_short else self.file.part(start, end)
 
     def read(self) -> Assigned:
-        """The documents again, in their order."""
+        """Yield the documents again, in their order."""
         texts = self.read_spans(self.documents)
         with open(self._details, "rb") as details:
             while batch := pickle.load(details):
@@ -121,32 +139,17 @@ class Draft:
 
 
 def rows_of(*columns: Any) -> Iterator[tuple[Any, ...]]:
-    """The rows of some arrays as Python's numbers, which are too large to make all at once."""
+    """Zip arrays into rows of Python numbers, a batch at a time to save memory."""
     step = 1 << 14
     for start in range(0, len(columns[0]), step):
         yield from zip(*(column[start : start + step].tolist() for column in columns), strict=True)
 
 
-# Applies the cuts to a draft, and writes down each with the place of its twin in the splits.
-
-VERSION = 1
-
-_to_json = json.JSONEncoder(ensure_ascii=False).encode
-
-
-class Reason(IntEnum):
-    COPY = 0
-    NEAR_COPY = 1
-    COPIED_PASSAGE = 2
-    OVERLAPS_TRAIN = 3
-    OVERLAPS_HELD_OUT_ENTRY = 4
-
-
-_REASONS = [reason.name.lower() for reason in Reason]
-
-
 def apply_cuts(draft: Draft, cuts: Numbers, record: Path, dropped: Path) -> Assigned:
-    """The cuts are in order, as rows of (start, end, twin's start, twin's end, reason)."""
+    """Yield what the cuts leave of the documents, and write the files `record` and `dropped`.
+
+    The cuts are in order, as rows of (start, end, twin's start, twin's end, reason).
+    """
     with open(dropped, "wb") as file:
         for blocks in draft.read_spans(cuts[:, :2]):
             file.writelines(blocks)
@@ -198,7 +201,7 @@ def apply_cuts(draft: Draft, cuts: Numbers, record: Path, dropped: Path) -> Assi
 
 
 def _once_cut(places: Numbers, cuts: Numbers) -> Numbers:
-    """Where these places would be in the draft if the cuts were taken out of it."""
+    """Find where these places would be in the draft if the cuts were taken out of it."""
     starts, ends = np.append(0, cuts[:, 0]), np.append(0, cuts[:, 1])
     last = np.searchsorted(starts, places, side="right") - 1
     moved: Numbers = np.maximum(places, ends[last]) - np.cumsum(ends - starts)[last]
@@ -206,7 +209,7 @@ def _once_cut(places: Numbers, cuts: Numbers) -> Numbers:
 
 
 def _twin_spans(draft: Draft, cuts: Numbers, left: Numbers) -> Iterator[str]:
-    """For each cut, the [split, offset, bytes] of its twin in the finished splits, as JSON."""
+    """Yield the [split, offset, bytes] of each cut's twin in the finished splits, as JSON."""
     offsets = _offsets_in_splits(draft, left)
     starts, ends = cuts[:, 2], cuts[:, 3]
     first, last = draft.document_at(starts), draft.document_at(ends - 1)
@@ -222,7 +225,7 @@ def _twin_spans(draft: Draft, cuts: Numbers, left: Numbers) -> Iterator[str]:
 
 
 def _offsets_in_splits(draft: Draft, left: Numbers) -> Numbers:
-    """Where each document that stays will start in its split's text."""
+    """Find where each document that stays will start in its split's text."""
     offsets = np.zeros_like(left)
     for split in dict.fromkeys(origin.split for origin in draft.origins):
         stays = draft.is_in(split) & (left > 0)

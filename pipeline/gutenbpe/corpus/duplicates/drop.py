@@ -1,7 +1,7 @@
 """Decides which copies go, and takes them out of the assigned documents.
 
-It comes after assignment, so dropping one document never moves another to a different split. The
-user's documents are settled first, and go only whole. Then the books give way to what is left.
+The splits are assigned first, so dropping one document never moves another to another split. The
+user's documents are decided first, and go only whole. Then the books give way to what is left.
 """
 
 import hashlib
@@ -21,12 +21,12 @@ from gutenbpe.corpus.duplicates.search import Flags, Query, Search
 from gutenbpe.corpus.spans import Numbers, Spans, as_spans, merged, sizes, without
 
 LONGEST_NEAR_COPY = 8 << 20
-"""In bytes. A longer file goes only as an exact copy, since comparing takes memory."""
+"""A file of more bytes goes only as an exact copy, since comparing takes memory."""
 PASSAGE_LETTERS, POEM_LETTERS, OVERLAP_LETTERS = 2000, 300, 48
-"""The least that a section can lose: to any text, to a short section, and as an overlap."""
+"""The fewest letters that a section can lose to any text, to a short section, and as an overlap."""
 _HELD_OUT = ("val", "test")
-_CLAIMS = {None: 0, "train": 1, "val": 2, "test": 2}
-"""By the split that a document is fixed in. Of two equal ones, that with the higher claim stays."""
+_PRIORITIES = {None: 0, "train": 1, "val": 2, "test": 2}
+"""A document's priority, by the split that it is fixed in. Of two copies, the higher stays."""
 _ALWAYS_STAYS = 2
 
 
@@ -43,34 +43,34 @@ class Rules:
 def drop_duplicates(
     assigned: Assigned, rules: Rules, scratch: Path, record: Path, dropped: Path
 ) -> Assigned:
-    """The documents that stay, in their order.
+    """Yield the documents that stay, in their order.
 
     The `record` gets a line for each cut, and `dropped` gets the text of each. The `scratch` folder
     needs room for all of the text.
     """
     draft = Draft(assigned, scratch)
-    claim = draft.of_each_text(lambda origin: _CLAIMS[origin.fixed_in], np.int8)
-    cuts = _exact_copies(draft, claim, rules.nfc)
+    priority = draft.of_each_text(lambda origin: _PRIORITIES[origin.fixed_in], np.int8)
+    cuts = _exact_copies(draft, priority, rules.nfc)
     if draft.is_book.any() or (rules.near and len(draft.texts)):
-        cuts = _with_other_copies(draft, Search(draft, scratch), claim, rules, cuts)
+        cuts = _with_other_copies(draft, Search(draft, scratch), priority, rules, cuts)
     yield from apply_cuts(draft, cuts[np.argsort(cuts[:, 0])], record, dropped)
 
 
-def _exact_copies(draft: Draft, claim: Numbers, nfc: bool) -> Numbers:
-    """The cuts, as rows of (start, end, twin's start, twin's end, reason)."""
+def _exact_copies(draft: Draft, priority: Numbers, nfc: bool) -> Numbers:
+    """Find exact copies of the user's documents, as cuts in the form that `apply_cuts` takes."""
     own = np.flatnonzero(~draft.is_book)
     texts = draft.read_spans(draft.texts[own])
     digests = np.fromiter((_digest(blocks, nfc) for blocks in texts), "S16", len(own))
-    order = np.argsort(-claim[own], kind="stable")
+    order = np.argsort(-priority[own], kind="stable")
     _, firsts, kinds = np.unique(digests[order], return_index=True, return_inverse=True)
     copies, twins = own[order], own[order[firsts[kinds]]]
-    goes = (copies != twins) & (claim[copies] < _ALWAYS_STAYS)
+    goes = (copies != twins) & (priority[copies] < _ALWAYS_STAYS)
     reasons = np.full(goes.sum(), Reason.COPY)
     return np.column_stack([draft.texts[copies[goes]], draft.texts[twins[goes]], reasons])
 
 
 def _digest(blocks: Iterable[bytes], nfc: bool) -> bytes:
-    """It is equal for texts that differ only in line endings, outer whitespace or normal form."""
+    """Hash a text, ignoring its line endings, its outer whitespace and, with `nfc`, its form."""
     digest, gap, has_text = hashlib.sha256(), "", False
     for _, passage in cut_passages(blocks, BATCH_BYTES):
         passage = passage.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
@@ -83,26 +83,27 @@ def _digest(blocks: Iterable[bytes], nfc: bool) -> bytes:
 
 
 def _with_other_copies(
-    draft: Draft, search: Search, claim: Numbers, rules: Rules, exact: Numbers
+    draft: Draft, search: Search, priority: Numbers, rules: Rules, exact: Numbers
 ) -> Numbers:
+    """Add the near copies, the copied passages and the overlaps to the cuts of exact copies."""
     is_book, letters = draft.is_book, search.letters
     # A book is ranked as a whole, so that one edition stays in one piece.
     ebook = draft.of_each_text(lambda origin: int(origin.source) if origin.name else -1, np.int64)
     _, works = np.unique(ebook, return_inverse=True)
     length = np.where(is_book, np.bincount(works, letters)[works], letters)
     is_copyrighted = np.isin(ebook, list(rules.copyrighted))
-    rank = _ranks(is_book, -claim, is_copyrighted, -length)
-    may_be_near = (claim < _ALWAYS_STAYS) & (sizes(draft.texts) <= LONGEST_NEAR_COPY)
+    rank = _ranks(is_book, -priority, is_copyrighted, -length)
+    may_be_near = (priority < _ALWAYS_STAYS) & (sizes(draft.texts) <= LONGEST_NEAR_COPY)
     may_go = is_book | (rules.near & may_be_near)
 
     def least(sources: Numbers) -> Numbers:
-        """Most of a short section, such as a poem, is a passage too."""
+        """Give the letters that make a passage: most of a short section, such as a poem, do."""
         most = np.clip(4 * letters[sources] // 5, POEM_LETTERS, PASSAGE_LETTERS)
         return np.where(is_book[sources], most, PASSAGE_LETTERS)
 
-    verdicts = _Verdicts(draft)
+    accepted = _AcceptedCuts(draft)
     found = search.copies(Query(rank, may_go, merged(exact[:, :2]), least))
-    cuts = verdicts.settle(found, rank)
+    cuts = accepted.choose(found, rank)
     is_whole = _is_whole(draft, cuts)
     near = np.column_stack([cuts, np.where(is_whole, Reason.NEAR_COPY, Reason.COPIED_PASSAGE)])
     # An exact copy of a document that then went as a near copy goes for the same reason.
@@ -119,7 +120,7 @@ def _with_other_copies(
     rank = _ranks(is_book, is_copyrighted, is_held_out)
     fewest = partial(np.full_like, fill_value=OVERLAP_LETTERS)
     query = Query(rank, is_book, merged(cuts[:, :2]), fewest, is_across=True)
-    overlaps = verdicts.settle(search.copies(query), rank)
+    overlaps = accepted.choose(search.copies(query), rank)
     reasons = np.where(
         is_held_out[draft.text_at(overlaps[:, 0])],
         Reason.OVERLAPS_TRAIN,
@@ -129,7 +130,7 @@ def _with_other_copies(
 
 
 def _ranks(*keys: Numbers | Flags) -> Numbers:
-    """Each text's place when sorted by these keys. Ties go by the order of the corpus."""
+    """Find each text's place when sorted by these keys. Ties go by the order of the corpus."""
     return np.argsort(np.lexsort(keys[::-1]))
 
 
@@ -138,7 +139,7 @@ def _is_whole(draft: Draft, cuts: Numbers) -> Flags:
     return is_whole
 
 
-class _Verdicts:
+class _AcceptedCuts:
     """Accepts copies one by one, so that no byte is cut twice and no twin is cut at all."""
 
     def __init__(self, draft: Draft) -> None:
@@ -146,8 +147,8 @@ class _Verdicts:
         self._cuts: dict[int, list[list[int]]] = defaultdict(list)
         self._twins: dict[int, list[list[int]]] = defaultdict(list)
 
-    def settle(self, found: Numbers, rank: Numbers) -> Numbers:
-        """The rows that are accepted. Those of the texts that rank first are tried first."""
+    def choose(self, found: Numbers, rank: Numbers) -> Numbers:
+        """Return the rows that can be cut. Those of the texts that rank first are tried first."""
         texts, sources = self._draft.text_at(found[:, [0, 2]]).T
         is_whole = _is_whole(self._draft, found)
         order = np.lexsort([found[:, 2], found[:, 0], rank[sources], ~is_whole, rank[texts]])
@@ -158,10 +159,10 @@ class _Verdicts:
     def _accept(
         self, text: int, source: int, is_whole: bool, start: int, end: int, *twin: int
     ) -> Iterator[list[int]]:
-        if _meeting(self._cuts[source], *twin) or _meeting(self._twins[text], start, end):
+        if _overlapping(self._cuts[source], *twin) or _overlapping(self._twins[text], start, end):
             return
         spans = [[start, end]]
-        if earlier := _meeting(self._cuts[text], start, end):
+        if earlier := _overlapping(self._cuts[text], start, end):
             # Cuts are whole paragraphs, and so what they leave of this one is too.
             rest: Spans = without(as_spans(spans), as_spans(earlier))
             spans = [] if is_whole else rest.tolist()
@@ -171,5 +172,5 @@ class _Verdicts:
             yield [*span, *twin]
 
 
-def _meeting(spans: list[list[int]], start: int, end: int) -> list[list[int]]:
+def _overlapping(spans: list[list[int]], start: int, end: int) -> list[list[int]]:
     return [span for span in spans if span[0] < end and start < span[1]]

@@ -1,4 +1,7 @@
-"""Finds near copies and copied paragraphs in a draft."""
+"""Finds near copies and copied paragraphs in a draft.
+
+Samples of the texts only say where to look. Nothing is a copy until the core has compared both.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -15,13 +18,39 @@ from gutenbpe.common.pools import FileSpan
 from gutenbpe.corpus.duplicates.draft import BATCH_BYTES, Draft
 from gutenbpe.corpus.spans import FileParts, Numbers, Spans, holds, in_joined, merged, sizes, within
 
-# Sorts more rows than memory holds into files, each small enough to work on.
-
+BYTES_PER_BUCKET = 16 << 20
+"""A bucket gets the samples, or the matches, of about so much text."""
+MOST_HOLDERS = 64
+"""What occurs more often is a template, such as a system prompt, and makes no near copy."""
+_MARGIN_BYTES = 2048
+"""How far a copy may reach past its first and last matching sample."""
+_LETTERS_PER_MATCH = 6 * 64
+"""The core samples one shingle in 64. A copy must share a sixth of those with its twin."""
 _ROWS_HELD = 1 << 20
+
+Flags = NDArray[np.bool_]
+
+
+class Query(NamedTuple):
+    """Says which copies a search is to find."""
+
+    rank: Numbers
+    """The place of each text in an order. A copy's twin is sought among the earlier texts."""
+    is_sought: Flags
+    """Which texts may be copies."""
+    gone: Spans
+    """What is already dropped, in order."""
+    least: Callable[[Numbers], Numbers]
+    """The letters that a section must share with each of these texts to lose paragraphs to it."""
+    is_across: bool = False
+    """Whether one of a copy and its twin must be in train, and the other not."""
 
 
 class Buckets:
-    """Rows of two int64. A bucket keeps the order in which its rows were added."""
+    """Sorts more rows than memory holds into files, each small enough to work on.
+
+    A row is two int64. A bucket keeps the order in which its rows were added.
+    """
 
     def __init__(self, count: int, folder: Path) -> None:
         self._folder = Path(mkdtemp(dir=folder))
@@ -39,7 +68,7 @@ class Buckets:
             self._write()
 
     def files(self) -> list[Path]:
-        """Of the buckets that hold anything, in order."""
+        """List the files of the buckets that hold anything, in order."""
         if self._held:
             self._write()
         return sorted(self._folder.iterdir(), key=lambda path: int(path.name))
@@ -59,43 +88,15 @@ def read_bucket(path: Path) -> Numbers:
     return np.fromfile(path, dtype=np.int64).reshape(-1, 2)
 
 
-# Finds near copies and copied paragraphs in a draft.
-#
-# Samples of the texts only say where to look. Nothing is a copy until the core has compared both.
-
-BYTES_PER_BUCKET = 16 << 20
-"""A bucket gets the samples, or the matches, of about so much text."""
-MOST_HOLDERS = 64
-"""What occurs more often is a template, such as a system prompt, and makes no near copy."""
-_MARGIN_BYTES = 2048
-"""How far a copy may reach past its first and last matching sample."""
-_LETTERS_PER_MATCH = 6 * 64
-"""The core samples one shingle in 64. A copy must share a sixth of those with its twin."""
-
-Flags = NDArray[np.bool_]
-
-
-class Query(NamedTuple):
-    rank: Numbers
-    """The place of each text in an order. A copy's twin is sought among the earlier texts."""
-    is_sought: Flags
-    """Which texts may be copies."""
-    gone: Spans
-    """What is already dropped, in order."""
-    least: Callable[[Numbers], Numbers]
-    """The letters that a section must share with each of these texts to lose paragraphs to it."""
-    is_across: bool = False
-    """Whether one of a copy and its twin must be in train, and the other not."""
-
-
 class Search:
+    """Samples a draft once, keeps the samples in a folder, and answers queries from them."""
+
     def __init__(self, draft: Draft, folder: Path) -> None:
-        """Reads the draft once, and keeps its samples in the folder."""
         self._draft, self._folder = draft, folder
         self._bucket_count = count = len(draft.file) // BYTES_PER_BUCKET + 1
         self._is_train = draft.is_in("train")
         self.letters = np.zeros(len(draft.texts), np.int64)
-        """How many each text has."""
+        """How many letters each text has."""
         self._sampled = np.zeros_like(self.letters)
         buckets = Buckets(count, folder)
         for starts, letters, samples in ordered_map(
@@ -107,7 +108,7 @@ class Search:
         self._samples = buckets.files()
 
     def copies(self, query: Query) -> Numbers:
-        """Rows of (start, end, twin's start, twin's end). They may overlap each other."""
+        """Find copies as rows of (start, end, twin's start, twin's end), which may overlap."""
         matches = Buckets(self._bucket_count, self._folder)
         for rows, numbers in ordered_map(
             partial(self._matches, query), self._samples, size=_weight
@@ -121,7 +122,7 @@ class Search:
         return np.concatenate([np.empty((0, 4), np.int64), *found])
 
     def _matches(self, query: Query, bucket: Path) -> tuple[Numbers, Numbers]:
-        """Rows of (a sample's place, its place in the first text with it), and their buckets."""
+        """Pair each sample's place with its place in the first text, and give each a bucket."""
         draft, samples = self._draft, read_bucket(bucket)
         hashes, places = samples[~holds(query.gone, samples[:, 1])].T
         texts = draft.text_at(places)
@@ -136,7 +137,7 @@ class Search:
         return np.column_stack([ours, theirs])[is_match], numbers
 
     def _pairs(self, query: Query, bucket: Path) -> Numbers:
-        """The stretches to compare, as `native.copied_spans` takes them."""
+        """Gather matches into the stretches to compare, as `native.copied_spans` takes them."""
         draft = self._draft
         ours, theirs = read_bucket(bucket).T
         order = np.lexsort([theirs, draft.text_at(ours)])
@@ -170,7 +171,7 @@ class Search:
 
 
 def first_holders(hashes: Numbers, ranks: Numbers) -> tuple[Numbers, Numbers, Numbers]:
-    """Each row whose hash an earlier row has, the first such row, and how many have the hash.
+    """Find each row whose hash an earlier row has, the first such row, and how many have it.
 
     The order is by rank, and then by row.
 
@@ -192,7 +193,7 @@ def first_holders(hashes: Numbers, ranks: Numbers) -> tuple[Numbers, Numbers, Nu
 
 
 def _pieces(draft: Draft) -> Iterator[tuple[FileSpan, Spans]]:
-    """The texts in batches. Only a text that is longer than a batch is divided."""
+    """Yield the texts in batches. Only a text that is longer than a batch is divided."""
     long = draft.texts[sizes(draft.texts) > BATCH_BYTES].tolist()
     edges = [edge for start, end in long for edge in range(start, end, BATCH_BYTES)]
     pieces = within(draft.texts, np.column_stack([[0, *edges], [*edges, len(draft.file)]]))
@@ -201,7 +202,7 @@ def _pieces(draft: Draft) -> Iterator[tuple[FileSpan, Spans]]:
 
 
 def _sketch(batch: tuple[FileSpan, Spans]) -> tuple[Numbers, Numbers, Numbers]:
-    """Each piece's start and number of letters, and the (hash, place) of the samples."""
+    """Return each piece's start and number of letters, and the (hash, place) of the samples."""
     text, pieces = batch
     packed = native.sketch(text.read(), pieces - pieces[0, 0], int(pieces[0, 0]))
     letters, samples = (np.frombuffer(each, np.int64) for each in packed)
@@ -209,7 +210,7 @@ def _sketch(batch: tuple[FileSpan, Spans]) -> tuple[Numbers, Numbers, Numbers]:
 
 
 def _weight(bucket: Path) -> int:
-    """A template that millions of records share swells a bucket, which then gets no thread."""
+    """Weigh a bucket, so that those which a common template has swollen are read one at a time."""
     return bucket.stat().st_size // 8
 
 

@@ -1,4 +1,4 @@
-"""Records in CSV or TSV. The header settles the delimiter, and the rows settle the quoting."""
+"""Reads records in CSV or TSV. The header settles the delimiter, and the rows the quoting."""
 
 import csv
 import re
@@ -24,14 +24,17 @@ class Header(NamedTuple):
     names: list[str]
     delimiter: str
     lines: int
-    """Its own, and those above it. It is 0 in a table whose columns go by number."""
+    """How many lines come before the first record. It is 0 in a table with no header."""
     has_title: bool = False
     is_spaced: bool = False
     """Whether a space follows each delimiter."""
 
 
 def table_records(file: Path, field: str, kind: str) -> Records:
-    """The kind `csv` has quotes and `tsv` has none. Under `auto`, a table of tabs may be either."""
+    """Yield the field of each row, with its line.
+
+    The kind `csv` has quotes and `tsv` has none. Under `auto`, a table of tabs may be either.
+    """
     csv.field_size_limit(max(csv.field_size_limit(), records.MAX_RECORD_BYTES))
     lines = _lines(file)
     top = list(islice(lines, HEADER_LINES))
@@ -58,7 +61,7 @@ def table_records(file: Path, field: str, kind: str) -> Records:
 
 
 def find_header(lines: Sequence[str], field: str, *, tabs: bool = False) -> Header | None:
-    """The first row that names the field, if each row above it has fewer cells, as a title does."""
+    """Find the first row that names the field. Any above it must have fewer cells, like a title."""
     if re.fullmatch("[0-9]{1,3}", field):  # a longer number, such as a year, is a name
         return _numbered(lines, int(field), tabs)
     for delimiter in "\t" * tabs + DELIMITERS:
@@ -75,7 +78,7 @@ def find_header(lines: Sequence[str], field: str, *, tabs: bool = False) -> Head
 
 
 def _numbered(lines: Sequence[str], column: int, tabs: bool) -> Header | None:
-    """Numbers the columns from 0, as pandas does. A first row of just those numbers is no data."""
+    """Number the columns from 0, as pandas does. A first row of just those numbers is no data."""
     found = Header(["0"], "\t" if tabs else ",", 0)
     dialects: list[tuple[str, Any]] = [("\t", csv.QUOTE_NONE)]
     dialects += [(delimiter, csv.QUOTE_MINIMAL) for delimiter in "\t;|,"]
@@ -98,7 +101,7 @@ class _Table(NamedTuple):
     column: int
 
     def cells(self, quoting: str, lines: Iterable[str] | None = None) -> Iterator[tuple[int, str]]:
-        """The column's cells, each after its line. A quote in them is `doubled` or `escaped`."""
+        """Yield each line and its cell. The `quoting` is "doubled", "escaped" or "none"."""
         header = self.header
         lines = islice(lines or _lines(self.file), header.lines, None)
         if quoting == "escaped":  # Spark leaves other backslashes bare, and csv would drop them.
@@ -132,7 +135,7 @@ class _Table(NamedTuple):
             ) from None
 
     def quoting(self, may_be_plain: bool) -> str:
-        """The quoting under which the whole file is a table, or else the one that gets furthest."""
+        """Choose the quoting that makes the whole file a table, or else that gets furthest."""
         if not _holds(self.file, b'"' if may_be_plain else b'\\"'):
             return "doubled"
         reach = {"doubled": self._valid_lines("doubled")}
@@ -153,7 +156,7 @@ class _Table(NamedTuple):
         return _ALL
 
     def _likelier(self, quoted: str) -> str:
-        """A writer that quotes doubles or escapes every quote in a cell, and leaves none bare."""
+        """Choose between plain and quoted TSV. A writer that quotes leaves no quote bare."""
         differs = 0
         pairs = zip_longest(self.cells("none"), self.cells(quoted), fillvalue=(0, ""))
         for (line, raw), (_, text) in pairs:
@@ -190,7 +193,7 @@ def _holds(file: Path, mark: bytes) -> bool:
 
 
 def _columns(row: list[str], field: str) -> list[int]:
-    """Those of that name or, failing that, of that name but for case and spaces around it."""
+    """Find the columns with this name or, if there are none, with it in other case or spacing."""
     exact = [column for column, name in enumerate(row) if name == field]
     wanted = field.strip().casefold()
     return exact or [column for column, name in enumerate(row) if name.strip().casefold() == wanted]

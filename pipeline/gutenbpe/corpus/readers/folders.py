@@ -1,8 +1,13 @@
-"""Which files a folder stands for, and which split a data set's layout gives each."""
+"""Lists the files that a folder stands for, and reads a data set's splits from its layout.
+
+The functions for data sets take names that are relative to the folder that the user listed.
+"""
 
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from posixpath import basename, dirname, join
 from typing import TYPE_CHECKING, NoReturn
@@ -10,22 +15,34 @@ from typing import TYPE_CHECKING, NoReturn
 from gutenbpe.common.decoding import decode
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import StrPath, read_bytes, read_json
+from gutenbpe.common.wording import count_of, first_few
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
-
-# Which files a folder stands for.
-
 NEVER_READ = frozenset({".git", ".hg", ".dvc", ".dvcignore", "__pycache__"})
 MOST_NAMED = 20
 
-Sieve = Callable[[str, list[str], list[str]], tuple[list[str], list[str]]]
-"""Takes a folder and the names of its folders and its files. Returns those of each that count."""
+# These are the words and the separators of Hugging Face's datasets library, in data_files.py.
+_SPLIT_WORD = re.compile(
+    r"(?<![^-._ 0-9/])((?P<train>train|training)|(?P<val>validation|valid|dev|val)"
+    r"|(?P<test>test|testing|eval|evaluation))(?=[-._ 0-9/])"
+)
+_SHARD = re.compile(r"-\d{5}-of-\d{5}[^/]*$")
+_PART = re.compile(r"(^|/)(part-\d{5}[^/]*|[^/]*\.(parquet|pq|arrow|feather))$")
+_PARTITIONS = re.compile(r"(/?[^/]*=[^/]*)+$")
+_TABLE_LOGS = {
+    "_delta_log": "a Delta table",
+    ".hoodie": "a Hudi table",
+    "metadata/*.metadata.json": "an Iceberg table",
+}
+
+Filter = Callable[[str, list[str], list[str]], tuple[list[str], list[str]]]
+"""Takes a folder and the names of its folders and files, and returns those of each to keep."""
 
 
-def list_files(path: StrPath, *sieves: Sieve, warns: bool = False) -> list[Path]:
-    """The file itself, or the files in the folder, in the same order on every system.
+def list_files(path: StrPath, *filters: Filter, warns: bool = False) -> list[Path]:
+    """List the file itself, or the files in the folder, in the same order on every system.
 
     A link to a folder is followed only where it is `path` itself. With `warns`, the links that
     are not followed are named.
@@ -38,8 +55,8 @@ def list_files(path: StrPath, *sieves: Sieve, warns: bool = False) -> list[Path]
     files: list[Path] = []
     links: list[str] = []
     for parent, folders, names in os.walk(path, onerror=_raise):
-        for sieve in sieves:
-            folders[:], names = sieve(parent, folders, names)
+        for keep in filters:
+            folders[:], names = keep(parent, folders, names)
         folders[:] = set(folders) - NEVER_READ
         for entry in (Path(parent, name) for name in {*folders, *names} - NEVER_READ):
             if entry.is_file():
@@ -54,10 +71,13 @@ def list_files(path: StrPath, *sieves: Sieve, warns: bool = False) -> list[Path]
     return sorted(files, key=Path.as_posix)
 
 
-def text_files(path: StrPath, *sieves: Sieve, warns: bool = True) -> list[Path]:
-    """As `list_files`, without hidden files and those that a .gitignore in the folder names."""
+def text_files(path: StrPath, *filters: Filter, warns: bool = True) -> list[Path]:
+    """Like `list_files`, but without hidden files and those that a .gitignore in the folder names.
+
+    Data that DVC tracks is listed all the same: DVC ignores it only to keep it out of git.
+    """
     private = _PrivateFiles()
-    files = list_files(path, *sieves, private, warns=warns)
+    files = list_files(path, *filters, private, warns=warns)
     skipped = counted(sorted(os.path.relpath(name, path) for name in private.found), "path")
     advice = "to read one, name it itself, or move its rule to a .gitignore above the folder"
     if private.found and not files:
@@ -68,12 +88,13 @@ def text_files(path: StrPath, *sieves: Sieve, warns: bool = True) -> list[Path]:
 
 
 class _PrivateFiles:
-    """The sieve of `text_files`. It must be given each folder before the folders in it."""
+    """The filter of `text_files`. It must be given each folder before the folders in it."""
 
     def __init__(self) -> None:
         self.found: list[str] = []
-        # For each folder, the .gitignore files that apply, nearest first, and the way from each.
+        # For each folder, the .gitignore files that apply, nearest first, and the path from each.
         self._rules: dict[str, list[tuple[GitIgnoreSpec, str]]] = {}
+        self._outputs_of = cache(_dvc_outputs)
 
     def __call__(
         self, parent: str, folders: list[str], names: list[str]
@@ -81,22 +102,55 @@ class _PrivateFiles:
         rules = self._rules.pop(parent, [])
         if (gitignore := Path(parent, ".gitignore")).is_file():
             rules = [(_read_gitignore(gitignore), ""), *rules]
-        # `dvc add` names data in a .gitignore to keep it from git, and leaves NAME.dvc beside it.
         added = {name.removesuffix(".dvc") for name in names if name.endswith(".dvc")}
+        tracked = set(added)
 
         def is_read(name: str, slash: str) -> bool:
             if name in NEVER_READ or name.startswith(".git") or name.endswith(".dvc"):
                 return False
-            if name.startswith(".") or (name not in added and _is_ignored(name + slash, rules)):
-                self.found.append(os.path.join(parent, name))
-                return False
-            return True
+            if not name.startswith("."):
+                if name in added or not _is_ignored(name + slash, rules):
+                    return True
+                if self._is_stage_output(Path(parent).resolve() / name):
+                    tracked.add(name)
+                    return True
+            self.found.append(os.path.join(parent, name))
+            return False
 
         folders = [name for name in folders if is_read(name, "/")]
-        for name in set(folders) - added:
+        for name in set(folders) - tracked:
             inner = [(spec, f"{way}{name}/") for spec, way in rules]
             self._rules[os.path.join(parent, name)] = inner
         return folders, [name for name in names if is_read(name, "")]
+
+    def _is_stage_output(self, path: Path) -> bool:
+        project = dvc_project_of(path.parent)
+        return bool(project and find_spec("dvc") and self._outputs_of(project)(path))
+
+
+def dvc_project_of(path: Path) -> Path | None:
+    """Find the root of the DVC project that holds this path, if one does."""
+    path = Path(os.path.abspath(path))
+    return next((above for above in (path, *path.parents) if (above / ".dvc").is_dir()), None)
+
+
+def _dvc_outputs(project: Path) -> Callable[[Path], bool]:
+    """Return a function that asks DVC whether a path is an output of one of a project's stages."""
+    from dvc.api import DVCFileSystem
+    from dvc.exceptions import DvcException
+
+    system = cache(DVCFileSystem)
+
+    def is_output(path: Path) -> bool:
+        try:
+            return bool(system(str(project)).isdvc(path.relative_to(project).as_posix()))
+        except DvcException as error:
+            raise GutenbpeError(
+                f"a .gitignore names {path}, and DVC cannot tell whether it is a stage's output "
+                f"({error}); correct what `dvc status` reports in {project}"
+            ) from None
+
+    return is_output
 
 
 def _read_gitignore(file: Path) -> "GitIgnoreSpec":
@@ -109,7 +163,7 @@ def _read_gitignore(file: Path) -> "GitIgnoreSpec":
 
 
 def _is_ignored(name: str, rules: list[tuple["GitIgnoreSpec", str]]) -> bool:
-    """The last rule of the nearest .gitignore decides. A folder's `name` ends in a slash.
+    """Apply the last matching rule of the nearest .gitignore. A folder's `name` ends in a slash.
 
     pathspec lets a rule for a folder match all that is in it. To git, `!logs/` says nothing of
     logs/key.pem, so here a rule must match the name itself.
@@ -129,40 +183,20 @@ def _is_ignored(name: str, rules: list[tuple["GitIgnoreSpec", str]]) -> bool:
 
 
 def counted(names: Sequence[str], noun: str = "file") -> str:
-    """How many there are, and the first few.
+    """Say how many names there are, and list the first few.
 
     >>> counted(["a.png", "b.png"])
     '2 files (a.png, b.png)'
     """
-    more = f" and {len(names) - MOST_NAMED:,} more" if names[MOST_NAMED:] else ""
-    return f"{len(names):,} {noun}{'s' * (len(names) != 1)} ({', '.join(names[:MOST_NAMED])}{more})"
+    return f"{count_of(len(names), noun)} ({first_few(names, MOST_NAMED)})"
 
 
 def _raise(error: OSError) -> NoReturn:
     raise error
 
 
-# What the layout of a data set says about its files: which are current, and which are held out.
-#
-# All names here lead from the folder that the user named.
-
-# These are the words and the separators of Hugging Face's datasets library, in data_files.py.
-_SPLIT_WORD = re.compile(
-    r"(?<![^-._ 0-9/])((?P<train>train|training)|(?P<val>validation|valid|dev|val)"
-    r"|(?P<test>test|testing|eval|evaluation))(?=[-._ 0-9/])"
-)
-_SHARD = re.compile(r"-\d{5}-of-\d{5}[^/]*$")
-_PART = re.compile(r"(^|/)(part-\d{5}[^/]*|[^/]*\.(parquet|pq|arrow|feather))$")
-_PARTITIONS = re.compile(r"(/?[^/]*=[^/]*)+$")
-_TABLE_LOGS = {
-    "_delta_log": "a Delta table",
-    ".hoodie": "a Hudi table",
-    "metadata/*.metadata.json": "an Iceberg table",
-}
-
-
 def current_files(folder: Path, names: Sequence[str]) -> list[str]:
-    """Leaves out what an earlier `save_to_disk` left behind, and a job's notes beside its parts."""
+    """Drop the files that `save_to_disk` has replaced, and notes such as Spark's `_SUCCESS`."""
     saved = {
         dirname(name): listed
         for kind in ("dataset_dict.json", "state.json")  # as in `load_from_disk`, the second wins
@@ -186,7 +220,7 @@ def current_files(folder: Path, names: Sequence[str]) -> list[str]:
 
 
 def _listed_in(folder: Path, name: str, names: Sequence[str]) -> set[str] | None:
-    """A saved data set's files, or a saved DatasetDict's folders. None for another tool's file."""
+    """Read a saved data set's files or a DatasetDict's folders, or None if it lists neither."""
     prefix = name.removesuffix(basename(name))
     if not any(other.endswith(".arrow") and other.startswith(prefix) for other in names):
         return None
@@ -205,7 +239,7 @@ def _listed_in(folder: Path, name: str, names: Sequence[str]) -> set[str] | None
 
 
 def held_out(names: Sequence[str], trusted: Iterable[str]) -> dict[str, str]:
-    """The files that the datasets library would take for validation or test, with their splits.
+    """Map the files that the datasets library would take for validation or test to their splits.
 
     "blood test 2.txt" is no such file. So a name counts only if it is `trusted`, if it is that of
     a shard, or if another differs from it by saying train.
@@ -224,19 +258,19 @@ def held_out(names: Sequence[str], trusted: Iterable[str]) -> dict[str, str]:
 
 
 def _split_word(name: str) -> re.Match[str] | None:
-    """A shard's own name comes first, then the folders' names, and then any other file's."""
+    """Find the word that names a split: in a shard's own name, or else the first in the path."""
     own = _SHARD.search(name) and _SPLIT_WORD.search(name, name.rfind("/") + 1)
     return own or _SPLIT_WORD.search(name)
 
 
 def _around(word: re.Match[str]) -> tuple[str, str]:
-    """What leads to the word, and the rest of that file's or folder's name, without numbers."""
+    """Return the path before the word, and the rest of the name after it, without numbers."""
     rest = word.string[word.end() :].partition("/")[0]
     return word.string[: word.start()], re.sub(r"[-_ ]?\d+", "", rest)
 
 
 def refuse_versioned_tables(parquet_files: Iterable[Path]) -> None:
-    """Such a table keeps the files of its earlier versions, and only its log tells them apart."""
+    """Refuse a table that keeps its earlier versions' files, which only its log tells apart."""
     parents = {file.parent.resolve() for file in parquet_files}
     for folder in sorted(parents.union(*(parent.parents for parent in parents))):
         for log, what in _TABLE_LOGS.items():

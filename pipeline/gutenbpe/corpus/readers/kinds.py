@@ -1,4 +1,4 @@
-"""Which format each file is read as, and which files of a folder are not its text."""
+"""Decides which format each file is read as, and which files of a folder are not its text."""
 
 import re
 from collections.abc import Sequence
@@ -49,7 +49,7 @@ def suffix_of(name: str) -> str:
 
 
 def kind_of_file(file: Path, options: ReadOptions) -> str:
-    """The format of a file that was named itself."""
+    """Choose the format of a file that the user named directly."""
     if options.kind != "auto":
         return options.kind
     if (kind := _by_suffix(file)) == "text" and (kind := _by_start(file, options.field)) != "text":
@@ -60,9 +60,9 @@ def kind_of_file(file: Path, options: ReadOptions) -> str:
 def kinds_in_folder(
     folder: Path, names: Sequence[str], options: ReadOptions
 ) -> tuple[Kinds, dict[str, str]]:
-    """The files to read, and the split of each that a data set holds out.
+    """Choose the files to read and their formats, and find those that a data set holds out.
 
-    `names` lead from the folder. Those that are left out are named in a warning.
+    `names` are relative to the folder. Those that are left out are named in a warning.
     """
     is_marked = any(map(_MARKS_A_DATA_SET.search, names)) or _has_card(folder, names)
     if options.kind == "text":
@@ -91,7 +91,7 @@ def kinds_in_folder(
 
 
 def _of_kind(data: list[str], kind: str) -> list[str]:
-    """The files with that kind's suffix or with none or, failing those, all."""
+    """Keep the files with that kind's suffix or with none. If there are no such files, keep all."""
     suffixes = {"", f".{kind}", *(s for s, of in RECORD_SUFFIXES.items() if of == kind)}
     return [name for name in data if suffix_of(name) in suffixes] or data
 
@@ -99,6 +99,10 @@ def _of_kind(data: list[str], kind: str) -> list[str]:
 def _by_contents(
     folder: Path, names: Sequence[str], data: list[str], field: str, is_marked: bool
 ) -> Kinds:
+    """Choose files and formats by whether the folder is a program, a data set or plain text.
+
+    `data` is `names` without the metadata. `is_marked` says that a card or the like is among them.
+    """
     kinds = {name: _by_suffix(folder / name) for name in data}
     code = [name for name in data if kinds[name] == "text" and _CODE.search(name.lower())]
     plain = sorted({name for name in data if kinds[name] == "text"}.difference(code))
@@ -147,7 +151,7 @@ def _by_suffix(file: Path) -> str:
 
 
 def _by_start(file: Path, field: str) -> str:
-    """For a file whose name shows no format, such as part-00000 or a spreadsheet's export.txt."""
+    """Tell a file's format from its first lines, where its name shows none, as in part-00000."""
     if not file.is_file():  # a pipe can be read only once
         return "text"
     start = _start(file).lstrip()
@@ -171,12 +175,12 @@ def _bytes(folder: Path, names: list[str]) -> int:
 
 
 def _has_card(folder: Path, names: Sequence[str]) -> bool:
-    """On the Hugging Face Hub, a data set's README opens with YAML."""
+    """Whether the README opens with YAML, as a data set's does on the Hugging Face Hub."""
     return "README.md" in names and _start(folder / "README.md").startswith(b"---")
 
 
 def _shape(file: Path, kind: str, field: str) -> str:
-    """`records` or JSON `lines` with the field, `rows` without it, or some `other` JSON."""
+    """Classify a file: `records` or JSON `lines` with the field, `rows` without it, or `other`."""
     start = _start(file)
     if kind == "csv":
         lines = [line.decode() for line in start.splitlines(keepends=True)[:HEADER_LINES]]
@@ -192,7 +196,7 @@ def _shape(file: Path, kind: str, field: str) -> str:
 
 
 def _start(file: Path) -> bytes:
-    """The first block as UTF-8. A file that has none will say why when it is read."""
+    """Read the first block as UTF-8. If that fails, the error is left for the real reading."""
     try:
         return next(open_text(file), b"")
     except GutenbpeError:

@@ -13,6 +13,7 @@ from typing import NamedTuple, Self
 from gutenbpe.common.errors import GutenbpeError, InvalidTextError, warn
 from gutenbpe.common.files import StrPath
 from gutenbpe.common.rules import check_fields
+from gutenbpe.common.wording import count_of
 from gutenbpe.corpus.readers import text as textfiles
 from gutenbpe.corpus.readers.csv import table_records
 from gutenbpe.corpus.readers.folders import counted, refuse_versioned_tables, text_files
@@ -36,7 +37,7 @@ class UserText(NamedTuple):
     source: str
     blocks: Iterable[bytes]
     row: int | None = None
-    """Of a record: its line or, in a format without lines, its number."""
+    """For a record, its line or, in a format without lines, its number."""
     split: str | None = None
     """`val` or `test`, where a data set holds its file out."""
 
@@ -56,7 +57,7 @@ class Reader:
     def __init__(
         self, inputs: Iterable[tuple[str, Sequence[str]]], options: ReadOptions, root: Path = Path()
     ) -> None:
-        """Each input is a path and the files that it stands for. All of them lead from `root`."""
+        """Each input is a path and the files that it stands for. All are relative to `root`."""
         check_fields(options)
         self.options = options = replace(options, field=str(options.field))
         self.files: list[UserFile] = []
@@ -102,7 +103,7 @@ class Reader:
         return self._inputs[0] if len(self._inputs) == 1 else counted(self._inputs, "input")
 
     def texts(self, *, checked: bool = True, verbatim: bool = False) -> Iterator[UserText]:
-        """Each text as UTF-8. Its blocks must be taken before the next text is.
+        """Yield each text as UTF-8. Its blocks must be taken before the next text is.
 
         Unless `checked`, a UTF-8 text file's blocks come as they are, for a caller that checks
         them itself. With `verbatim`, such a file also keeps a byte-order mark, and may be empty.
@@ -175,12 +176,12 @@ class Reader:
                     opening.append(text[: textfiles.SNIFF_BYTES])
                 yield UserText(file.name, [text], row, file.split)
         if skipped:
-            warn(f"skipped {skipped:,} record{'s' * (skipped > 1)}, first at {first_skipped}")
+            warn(f"skipped {count_of(skipped, 'record')}, first at {first_skipped}")
         if opening:
             self._refuse_other_format(file, tuple(opening))
 
     def _records(self, file: UserFile) -> tuple[str, Records]:
-        """What the file's records are counted in, and the records."""
+        """Return the word for a place in the file, such as "line", and the file's records."""
         path, kind, field = file.path, file.kind, self.options.field
         if kind in ("parquet", "arrow"):
             return "row", column_records(path, kind, field)
@@ -195,7 +196,7 @@ class Reader:
         return "record", value_records(path, blocks, field)
 
     def _refuse_other_format(self, file: UserFile, opening: tuple[bytes, ...]) -> None:
-        """A download often holds the same data once for each format."""
+        """Refuse a second format of the same records, which a download often holds."""
         other = self._openings.setdefault((file.input.encode(errors="replace"), *opening), file)
         if suffix_of(other.name) != suffix_of(file.name):
             raise GutenbpeError(
@@ -205,7 +206,7 @@ class Reader:
 
 
 def refuse_overlap(readers: Iterable[Reader]) -> None:
-    """Two inputs may share a file only to take different fields of its records."""
+    """Refuse two inputs that share a file, unless they take different fields of its records."""
     owners: dict[tuple[str, str | None], UserFile] = {}
     for reader in readers:
         for file in reader.files:
@@ -229,7 +230,7 @@ def _choose(root: Path, path: str, names: Sequence[str], options: ReadOptions) -
 
 
 def _without_second_names(folder: Path, names: list[str]) -> list[str]:
-    """Leaves out each link to a file that another of the names already stands for."""
+    """Leave out each link to a file that another of the names already stands for."""
     links = [name for name in names if (folder / name).is_symlink()]
     real = folder.resolve()
     first = {real / name: name for name in set(names).difference(links)} if links else {}

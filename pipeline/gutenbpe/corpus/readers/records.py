@@ -1,4 +1,8 @@
-"""Records in JSON, Parquet and Arrow, and finding the field that holds their text."""
+"""Reads the field that holds the text from records in JSON, Parquet or Arrow.
+
+JSON records may be one on each line, the items of an array, or the rows of a table in one object.
+pyarrow is imported only once a Parquet or Arrow file is read.
+"""
 
 import json
 import math
@@ -14,16 +18,20 @@ from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import BLOCK_BYTES, stable_read
 from gutenbpe.corpus.readers.text import open_text, refuse_pointer
 
-# What the formats of records share: finding the field, and saying why there is no text in it.
-
 MAX_RECORD_BYTES = 128 << 20
-LIST_ADVICE = (
+BATCH_ROWS = 32
+BATCH_BYTES = 16 << 20
+"""A batch of Parquet rows is kept within both of these limits, as far as it can be."""
+_LIST_ADVICE = (
     "a list, such as a chat's messages, is not one text, so join each record's into a string first"
 )
 
+_NOT_SPACE = re.compile(r"[^ \t\r\n]")
+_decode = json.JSONDecoder().raw_decode
+
 
 class Absent(NamedTuple):
-    """In place of a text whose field is null or not there."""
+    """Stands for the text of a record whose field is null or missing."""
 
     why: str
 
@@ -33,7 +41,7 @@ Records = Iterator[tuple[int, bytes | Absent]]
 
 
 def keys_to(field: str, record: object) -> list[str] | None:
-    """The keys that lead to a field. A key with a dot in it comes before a nested one.
+    """Find the keys that lead to a field. A key with a dot in it comes before a nested one.
 
     >>> keys_to("a.b", {"a": {"b": 1}}), keys_to("a.b", {"a": {"b": 1}, "a.b": 2})
     (['a', 'b'], ['a.b'])
@@ -48,8 +56,8 @@ def keys_to(field: str, record: object) -> list[str] | None:
     return None
 
 
-def text_of(record: object, field: str) -> bytes | Absent:
-    """The text of a JSON record. An error here lacks the file and the line."""
+def _text_of(record: object, field: str) -> bytes | Absent:
+    """Take the text out of a JSON record. The caller adds the file and the line to any error."""
     if not isinstance(record, dict):
         raise GutenbpeError(
             f"a record must be an object with the field {field!r}; if the file is one JSON array, "
@@ -63,14 +71,14 @@ def text_of(record: object, field: str) -> bytes | Absent:
     if isinstance(value, str):
         return utf8(value)
     if value is None or (isinstance(value, float) and math.isnan(value)):  # pandas has NaN for null
-        return null(field)
-    advice = LIST_ADVICE if isinstance(value, list) else "name the field that holds the text"
+        return _null(field)
+    advice = _LIST_ADVICE if isinstance(value, list) else "name the field that holds the text"
     raise GutenbpeError(
         f"the field {field!r} must be a string, not {json.dumps(value)[:60]}; {advice}"
     )
 
 
-def null(field: str) -> Absent:
+def _null(field: str) -> Absent:
     return Absent(f"the field {field!r} is null, not a string")
 
 
@@ -78,11 +86,11 @@ def no_such_field(field: str, record: dict[str, Any]) -> str:
     leaves = dict(islice(_leaves(record), 20))
     found = ", ".join(f"{name!r:.60}" for name in leaves) or "none"
     lists = [name for name, value in leaves.items() if isinstance(value, list)]
-    note = f". Of these, {lists[0]!r} won't do: {LIST_ADVICE}" if lists else ""
+    note = f". Of these, {lists[0]!r} won't do: {_LIST_ADVICE}" if lists else ""
     return f"there is no field {field!r} (found: {found}); name the field that holds the text{note}"
 
 
-def too_long(place: str) -> GutenbpeError:
+def _too_long(place: str) -> GutenbpeError:
     return GutenbpeError(
         f"{place}: the record is over the limit of {MAX_RECORD_BYTES >> 20} MiB; save so long a "
         "document as a text file, and many records as JSON Lines"
@@ -90,7 +98,7 @@ def too_long(place: str) -> GutenbpeError:
 
 
 def lines_of(file: object, blocks: Iterable[bytes], *, at_cr: bool = False) -> Iterator[bytes]:
-    """Each line with its ending: LF or, with `at_cr`, also a CR that no LF follows."""
+    """Yield each line with its ending: LF or, with `at_cr`, also a CR that no LF follows."""
     unfinished = bytearray()
     count = 0
     for block in filter(None, blocks):
@@ -106,7 +114,7 @@ def lines_of(file: object, blocks: Iterable[bytes], *, at_cr: bool = False) -> I
             yield from lines
         unfinished += tail
         if len(unfinished) > MAX_RECORD_BYTES:
-            raise too_long(f"{file}, line {count + 1}")
+            raise _too_long(f"{file}, line {count + 1}")
     if unfinished:
         yield bytes(unfinished)
 
@@ -119,14 +127,8 @@ def _leaves(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
             yield f"{prefix}{key}", value
 
 
-# Records in JSON: one a line, the items of an array, or the rows of a table in one object.
-
-_NOT_SPACE = re.compile(r"[^ \t\r\n]")
-_decode = json.JSONDecoder().raw_decode
-
-
 def first_line(start: bytes) -> object:
-    """The value on the first line, if that is all of the line."""
+    """Parse the first line as JSON, or return None if it is not one whole value."""
     try:
         return json.loads(start.lstrip().partition(b"\n")[0])
     except (ValueError, RecursionError):
@@ -134,7 +136,7 @@ def first_line(start: bytes) -> object:
 
 
 def first_record(file: Path, field: str) -> object:
-    """The first record of a JSON file, or None if it is no JSON."""
+    """Read the first record of a JSON file, or return None if it is no JSON."""
     try:
         return next(_records(file, open_text(file), field), None)
     except GutenbpeError:
@@ -147,7 +149,7 @@ def line_records(file: Path, blocks: Iterable[bytes], field: str) -> Records:
             continue
         try:
             # Where marked files were joined, json drops the byte-order marks that are left.
-            text = text_of(json.loads(line.rstrip(b"\n")), field)
+            text = _text_of(json.loads(line.rstrip(b"\n")), field)
         except json.JSONDecodeError as error:
             raise GutenbpeError(
                 f"{file}, line {number}: not valid JSON ({error.msg}: column {error.colno}); "
@@ -160,17 +162,17 @@ def line_records(file: Path, blocks: Iterable[bytes], field: str) -> Records:
 
 
 def value_records(file: Path, blocks: Iterable[bytes], field: str) -> Records:
-    """The records of a JSON file, by their numbers."""
+    """Yield the text of each record of a JSON file, with the record's number."""
     for number, value in enumerate(_records(file, blocks, field), 1):
         try:
-            text = utf8(value) if isinstance(value, str) else text_of(value, field)
+            text = utf8(value) if isinstance(value, str) else _text_of(value, field)
         except GutenbpeError as error:
             raise GutenbpeError(f"{file}, record {number}: {error}") from None
         yield number, text
 
 
 def _records(file: Path, blocks: Iterable[bytes], field: str) -> Iterator[object]:
-    """An array's items, objects that follow each other, or the rows in a file's only object."""
+    """Return an array's items, objects that follow each other, or the rows in a file's only object."""
     values = _Values(file, blocks)
     is_object, rest = values.peek() == "{", iter(values)
     head = list(islice(rest, 2 if is_object else 0))
@@ -180,7 +182,7 @@ def _records(file: Path, blocks: Iterable[bytes], field: str) -> Iterator[object
 
 
 def _rows_in(file: Path, table: dict[str, Any], field: str) -> list[object]:
-    """The rows of a list under a key such as `data`, or of a table as pandas writes it."""
+    """Find the rows in a list under a key such as `data`, or in a table as pandas writes it."""
     if isinstance(column := table.get(field), dict) and all(map(str.isdecimal, column)):
         return [{field: cell} for cell in column.values()]
     if keys_to(field, table):
@@ -252,10 +254,10 @@ class _Values:
         return found[0]
 
     def _read_more(self) -> bool:
-        """At least doubles what is held, so that a long record takes linear time."""
+        """At least double the text that is held, so that a long record takes linear time."""
         held = len(self._text) - self._at
         if held > MAX_RECORD_BYTES:
-            raise too_long(self._place(self._at))
+            raise _too_long(self._place(self._at))
         more = bytearray()
         while len(more) <= held and (block := next(self._blocks, None)) is not None:
             more += block
@@ -275,16 +277,10 @@ class _Values:
         )
 
 
-# Records in Parquet or Arrow. pyarrow is imported only once such a file is read.
-
-BATCH_ROWS = 32
-BATCH_BYTES = 16 << 20
-
-
 def column_records(file: Path, kind: str, field: str) -> Records:
     for row, value in enumerate(_column(file, kind, field), 1):
         if value is None:
-            yield row, null(field)
+            yield row, _null(field)
             continue
         try:
             value.decode()
@@ -322,7 +318,7 @@ def _column(file: Path, kind: str, field: str) -> Iterator[bytes | None]:
 
 
 def _values(column: Any) -> Iterator[bytes | None]:
-    """Long texts are copied out one at a time, or they would take as much room again."""
+    """Yield a column's cells. Long ones are copied out one at a time, to save memory."""
     if hasattr(column, "dictionary"):
         for index in column.indices.to_pylist():
             cell = None if index is None else column.dictionary[index]
@@ -353,7 +349,7 @@ def _parquet_batches(file: Path, stream: BinaryIO, field: str) -> tuple[list[str
 def _arrow_batches(
     file: Path, stream: BinaryIO, field: str, has_footer: bool
 ) -> tuple[list[str], Iterator[Any]]:
-    """`save_to_disk` writes Arrow's stream format, and Feather is the one with a footer."""
+    """Open Arrow's stream format, which `save_to_disk` writes, or Feather, which has a footer."""
     import pyarrow.ipc
 
     if has_footer:
@@ -379,13 +375,13 @@ def _checked_keys(file: Path, schema: Any, field: str) -> list[str]:
     if pyarrow.types.is_dictionary(kind):
         kind = kind.value_type
     if str(kind).removeprefix("large_").removesuffix("_view") not in ("string", "binary", "null"):
-        advice = LIST_ADVICE if "list<" in str(kind) else "name the field that holds the text"
+        advice = _LIST_ADVICE if "list<" in str(kind) else "name the field that holds the text"
         raise GutenbpeError(f"{file}: the field {field!r} must hold strings, not {kind}; {advice}")
     return keys
 
 
 def _outline(fields: Any) -> dict[str, Any]:
-    """A schema in the shape of a JSON record."""
+    """Give a schema the shape of a JSON record, so that `keys_to` can search it."""
     outline: dict[str, Any] = {}
     for field in fields:
         name = str(field.type).partition("<")[0]

@@ -1,4 +1,8 @@
-"""A file of the user's as blocks of UTF-8, with any compression undone."""
+"""Reads one of the user's files as blocks of UTF-8, undoing gzip, bzip2, xz or zstd compression.
+
+xopen and fsspec would be shorter, but both read through `bz2.open` and `lzma.open`. Those end
+without an error at a damaged later stream, and at the padding that xz allows between streams.
+"""
 
 import bz2
 import codecs
@@ -17,11 +21,6 @@ from gutenbpe.common.decoding import decode_blocks
 from gutenbpe.common.errors import GutenbpeError, InvalidTextError
 from gutenbpe.common.files import BLOCK_BYTES, stable_read
 
-# A file's bytes, with any gzip, bzip2, xz or zstd compression undone.
-#
-# xopen and fsspec would be shorter, but both read through `bz2.open` and `lzma.open`. Those end
-# without an error at a damaged later stream, and at the padding that xz allows between streams.
-
 if sys.version_info >= (3, 14):
     from compression import zstd
 else:
@@ -37,48 +36,6 @@ _DECOMPRESSORS: dict[str, Callable[[], Any]] = {
     # Large dumps are made with `zstd --long=31`, which a decoder refuses by default.
     "zstd": lambda: zstd.ZstdDecompressor(options={zstd.DecompressionParameter.window_log_max: 31}),
 }
-
-
-def unpacked_blocks(file: Path) -> Iterator[bytes]:
-    """Each block but the last has `BLOCK_BYTES` bytes."""
-    with stable_read(file) as raw:
-        magic = _MAGIC.match(raw.peek(16))  # type: ignore[attr-defined]
-        if not (name := magic and magic.lastgroup):
-            yield from iter(partial(raw.read, BLOCK_BYTES), b"")
-            return
-        try:
-            if name == "gzip":
-                yield from iter(partial(gzip.open(raw).read, BLOCK_BYTES), b"")  # noqa: SIM115
-            else:
-                yield from _streams(raw, _DECOMPRESSORS[name], b"\0" if name == "xz" else b"")
-        except (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
-            raise GutenbpeError(
-                f"{file} is a damaged or cut-off {name} file ({error}); fetch it again"
-            ) from None
-
-
-def _streams(raw: BinaryIO, new_decompressor: Callable[[], Any], padding: bytes) -> Iterator[bytes]:
-    """The file must be whole streams from end to end, with at most `padding` bytes between them."""
-    stream, block = None, bytearray()
-    for data in iter(partial(raw.read, BLOCK_BYTES), b""):
-        while stream or (data := data.lstrip(padding)):
-            stream = stream or new_decompressor()
-            block += stream.decompress(data, BLOCK_BYTES - len(block))
-            data = b""
-            if len(block) == BLOCK_BYTES:
-                yield bytes(block)
-                block.clear()
-            if stream.eof:
-                data, stream = stream.unused_data, None
-            elif stream.needs_input:
-                break
-    if stream:
-        raise EOFError("it ends inside a stream")
-    if block:
-        yield bytes(block)
-
-
-# A file of the user's as blocks of UTF-8, and what to say of a file that is no text.
 
 SNIFF_BYTES = 8192
 WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
@@ -105,8 +62,47 @@ class NotTextError(GutenbpeError):
         self.what = what
 
 
+def unpacked_blocks(file: Path) -> Iterator[bytes]:
+    """Yield a file's bytes, decompressed. Each block but the last has `BLOCK_BYTES` of them."""
+    with stable_read(file) as raw:
+        magic = _MAGIC.match(raw.peek(16))  # type: ignore[attr-defined]
+        if not (name := magic and magic.lastgroup):
+            yield from iter(partial(raw.read, BLOCK_BYTES), b"")
+            return
+        try:
+            if name == "gzip":
+                yield from iter(partial(gzip.open(raw).read, BLOCK_BYTES), b"")  # noqa: SIM115
+            else:
+                yield from _streams(raw, _DECOMPRESSORS[name], b"\0" if name == "xz" else b"")
+        except (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
+            raise GutenbpeError(
+                f"{file} is a damaged or cut-off {name} file ({error}); fetch it again"
+            ) from None
+
+
+def _streams(raw: BinaryIO, new_decompressor: Callable[[], Any], padding: bytes) -> Iterator[bytes]:
+    """Decompress a file of whole streams, which may have only `padding` bytes between them."""
+    stream, block = None, bytearray()
+    for data in iter(partial(raw.read, BLOCK_BYTES), b""):
+        while stream or (data := data.lstrip(padding)):
+            stream = stream or new_decompressor()
+            block += stream.decompress(data, BLOCK_BYTES - len(block))
+            data = b""
+            if len(block) == BLOCK_BYTES:
+                yield bytes(block)
+                block.clear()
+            if stream.eof:
+                data, stream = stream.unused_data, None
+            elif stream.needs_input:
+                break
+    if stream:
+        raise EOFError("it ends inside a stream")
+    if block:
+        yield bytes(block)
+
+
 def open_text(file: Path) -> Iterator[bytes]:
-    """The blocks of a file of text or records, as UTF-8."""
+    """Return the blocks of a file of text or records, as UTF-8."""
     start, blocks = open_bytes(file)
     refuse_pointer(file, start)
     refuse_binary(file, start)
@@ -114,7 +110,7 @@ def open_text(file: Path) -> Iterator[bytes]:
 
 
 def open_bytes(file: Path) -> tuple[bytes, Iterator[bytes]]:
-    """The file's first block, and all of its blocks. An archive or a table is refused."""
+    """Return the file's first block, and all of its blocks. An archive or a table is refused."""
     rest = unpacked_blocks(file)
     start = next(rest, b"")
     for signature, what, advice in _OTHER_FILES:
@@ -137,7 +133,7 @@ def refuse_binary(file: Path, start: bytes) -> None:
 
 
 def as_utf8(file: Path, start: bytes, blocks: Iterable[bytes]) -> Iterator[bytes]:
-    """The text without its byte-order mark, in blocks that end on whole characters."""
+    """Yield the text without its byte-order mark, in blocks that end on whole characters."""
     if 0 in start[:2] and not start.startswith(WIDE_MARKS):  # it could be in any of the encodings
         raise NotTextError(file, "not text", _CONVERT)
     line = 1
@@ -155,7 +151,7 @@ def as_utf8(file: Path, start: bytes, blocks: Iterable[bytes]) -> Iterator[bytes
 
 
 def _is_binary(start: bytes) -> bool:
-    """A stray control byte doesn't make a file binary, nor does Latin-1, which is an error."""
+    """Whether a file is binary. A stray control byte does not make it so, nor does Latin-1."""
     if start.startswith(b"%PDF-") or start.count(0) > 1 + len(start) // 10:
         return True
     try:

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 
 from gutenbpe.common.errors import GutenbpeError, InvalidTextError, warn
 from gutenbpe.common.files import StrPath
-from gutenbpe.common.rules import check_fields
+from gutenbpe.common.options import check_options
 from gutenbpe.common.wording import count_of
 from gutenbpe.corpus.readers import text as textfiles
 from gutenbpe.corpus.readers.csv import table_records
@@ -58,7 +58,7 @@ class Reader:
         self, inputs: Iterable[tuple[str, Sequence[str]]], options: ReadOptions, root: Path = Path()
     ) -> None:
         """Each input is a path and the files that it stands for. All are relative to `root`."""
-        check_fields(options)
+        check_options(options)
         self.options = options = replace(options, field=str(options.field))
         self.files: list[UserFile] = []
         self._inputs: list[str] = []

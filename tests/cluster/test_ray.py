@@ -21,7 +21,7 @@ if any("default_worker" in word for word in sys.orig_argv):
     from pathlib import Path
     from gutenbpe.bpe import codec
     from gutenbpe.bpe.train import counting
-    from gutenbpe.corpus import markup
+    from gutenbpe.corpus import curation
     from gutenbpe.common import pools
     from gutenbpe.stages import strip
     home, node = Path.home(), str(os.getppid())
@@ -38,18 +38,18 @@ if any("default_worker" in word for word in sys.orig_argv):
         setattr(owner, name, watched)
 
     watch("strip", strip, "clean")
-    watch("curate", markup, "marked")
+    watch("curate", curation, "_edit")
     watch("count", counting, "_add_batch")
     watch("encode", codec.Job, "__call__")
 
-    def open_if_seen(*args):
+    def open_if_visible(*args):
         with suppress(FileExistsError):
             (home / "blind").symlink_to(node)
         if os.readlink(home / "blind") == node:
             raise FileNotFoundError(2, "No such file or directory")
         (home / f"read-{node}").touch()
         return open(*args)
-    pools.open = open_if_seen
+    pools.open = open_if_visible
 """
 KINDS = ("strip", "curate", "count", "encode")
 
@@ -89,7 +89,7 @@ def test_many_rounds_a_custom_pattern_and_a_workers_error(cluster, tmp_path):
         from support.awkward import awkward_text
         from gutenbpe import GutenbpeError, Tokenizer
         from gutenbpe.bpe import splitter
-        from gutenbpe.bpe.train.mix import Grouped
+        from gutenbpe.bpe.train.counting import Grouped
         from gutenbpe.bpe.train.options import TrainOptions
         from gutenbpe.bpe.train.training import train
         from gutenbpe.common import cluster, parallel as ordered

@@ -17,9 +17,9 @@ from support.workspaces import run, set_params
 LIBRARY_OPTIONS = [each for each in fields(TrainOptions) if each.name != "mix"]
 
 NEW_OPTIONS = """\
-    longest: Annotated[int | None, about("The longest token."), whole(2)] = None
-    tidy: Annotated[bool, about("Whether to tidy.")] = False
-    weights: Annotated[Mapping[str, float], about("By group.")] = field(default_factory=dict)
+    longest: int | None = option("The longest token.", None, ge=2)
+    tidy: bool = option("Whether to tidy.", False)
+    weights: Mapping[str, float] = option("By group.", default_factory=dict, check=_check_mix)
 
     @property
 """
@@ -30,7 +30,6 @@ import json, sys, types
 from pathlib import Path
 
 module = sys.modules["gutenbpe.bpe.train.options"] = types.ModuleType("gutenbpe.bpe.train.options")
-exec("from collections.abc import Mapping; from dataclasses import field", vars(module))
 exec(Path("options.txt").read_text(), vars(module))
 
 from gutenbpe.bpe.train import training
@@ -51,7 +50,7 @@ from gutenbpe.workspace.params import load_params
 from gutenbpe.workspace.paths import Workspace
 
 ws = Workspace.find()
-for caller in (stage for stage in runner.STAGES if stage != "page"):
+for caller in runner.STAGES:
     try:
         runner.run_all(ws, load_params(ws), [caller])
     except InterruptedError:

@@ -72,13 +72,11 @@ def pool(job: Job) -> Iterator[Pool]:
         resources: Any = ray.cluster_resources
         window = min(max(2 * int(resources().get("CPU", 0)), _FEWEST_TASKS), _MOST_TASKS)
 
-        def complete(task: list[Any]) -> Outcome:
-            outcome: Outcome
+        def complete(task: list[Any]) -> Any:
             try:
-                outcome = ray.get(run.remote(_code(), pickled, pickle.dumps(task)))
+                return ray.get(run.remote(_code(), pickled, pickle.dumps(task)))
             except UnavailableFileError:
-                outcome = ray.get(run.remote(_code(), pickled, pickled_with_bytes(task)))
-            return outcome
+                return ray.get(run.remote(_code(), pickled, pickled_with_bytes(task)))
 
         def submit(task: list[Any]) -> Wait:
             waiting = waiters.apply_async(complete, (task,))

@@ -68,9 +68,14 @@ def option(
     The type may be int, float, bool or str, or one of those or None. Any other type needs a
     `check`, which is a function that raises for a wrong value. It replaces the check of the type.
     """
-    metadata = {"description": description, "ge": ge, "le": le, "choices": choices, "check": check}
-    if choices:
-        metadata["json_schema_extra"] = {"enum": list(choices)}
+    metadata = {
+        "description": description,
+        "ge": ge,
+        "le": le,
+        "json_schema_extra": choices and {"enum": list(choices)},
+        "choices": choices,
+        "check": check,
+    }
     given = {key: value for key, value in metadata.items() if value is not None}
     return field(default=default, default_factory=default_factory, metadata=given)
 

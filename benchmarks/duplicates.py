@@ -89,7 +89,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="gutenbpe-bench-") as scratch:
         mirror = args.books or Path(scratch, "mirror")
         if not mirror.exists():
-            write_mirror(Path(os.environ["GUTENBERG_MIRROR"]), mirror, args.megabytes * 10**6)
+            write_mirror([Path(os.environ["GUTENBERG_MIRROR"])], mirror, args.megabytes * 10**6)
             if args.books:  # making them takes more memory than what is measured
                 print(f"wrote {mirror}; run this again to measure")
                 return

@@ -6,8 +6,9 @@ and a rare word becomes a new one, spliced from two real ones. So few phrases ar
 vocabulary goes on growing, while lines, paragraphs, headings and boilerplate stay where they were.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import count, pairwise
+from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,22 +34,31 @@ class _Words(NamedTuple):
     rows: NDArray[Any]  # which word each occurrence is
 
 
-def write_mirror(source: Path, folder: Path, size: int) -> list[int]:
-    """Write books of at least `size` bytes, and then one more. Returns their ebook numbers."""
-    ebooks: list[int] = []
-    for book in _editions(source, size):
-        ebooks.append(ebook := len(ebooks) + 1)
+def write_mirror(
+    sources: Sequence[Path], folder: Path, size: int, mean_size: float = inf
+) -> list[int]:
+    """Write books of at least `size` bytes in all, and return their ebook numbers.
+
+    Every real book in the folders `sources` is used first. After those, a long book is left out
+    of an edition while the books' mean size is above `mean_size`.
+    """
+    originals = list(_originals(sources, size))
+    longest = max(mean_size, min(len(book) for book, _ in originals))
+    ebook, written = 0, 0
+    for book in _editions(originals):
+        if ebook >= len(originals) and written > mean_size * ebook and len(book) > longest:
+            continue
+        ebook += 1
         file = folder / f"cache/epub/{ebook}/pg{ebook}.txt"
         file.parent.mkdir(parents=True)
-        file.write_bytes(book)
-        if size <= 0:
+        written += file.write_bytes(book)
+        if written >= size:
             break
-        size -= len(book)
-    return ebooks
+    return list(range(1, ebook + 1))
 
 
-def _editions(source: Path, size: int) -> Iterator[bytes]:
-    books, bodies = zip(*_originals(source, size), strict=True)
+def _editions(originals: Sequence[tuple[bytes, tuple[int, int]]]) -> Iterator[bytes]:
+    books, bodies = zip(*originals, strict=True)
     yield from books
     text = np.frombuffer(b"".join(books), np.uint8).copy()
     edges = np.cumsum([0, *map(len, books)])
@@ -64,20 +74,24 @@ def _editions(source: Path, size: int) -> Iterator[bytes]:
         yield from (text[start:end].tobytes() for start, end in pairwise(edges))
 
 
-def _originals(source: Path, size: int) -> Iterator[tuple[bytes, tuple[int, int]]]:
-    """One file for each ebook until there is enough, with where its body starts and ends."""
-    files = {file.parent.name: file for file in sorted(source.rglob("*.txt"), reverse=True)}
-    for name in sorted(files):
-        raw = files[name].read_bytes()
+def _originals(sources: Sequence[Path], size: int) -> Iterator[tuple[bytes, tuple[int, int]]]:
+    """Yield one free UTF-8 file for each ebook, with its body's offsets, until there is enough."""
+    files: dict[str, Path] = {}
+    for source in sources:
+        for file in sorted(source.rglob("*.txt")):
+            files.setdefault(file.stem.removeprefix("pg").partition("-")[0], file)
+    for file in files.values():
+        raw = file.read_bytes()
         try:
             kept = strip_book(raw).kept
-        except GutenbpeError:
+            if "COPYRIGHTED" in raw.decode():
+                continue
+        except (GutenbpeError, UnicodeDecodeError):
             continue
         starts = [0, *(np.flatnonzero(np.frombuffer(raw, np.uint8) == ord("\n")) + 1), len(raw)]
         yield raw, (starts[kept[0][0] - 1], starts[kept[-1][1]])
-        if size <= 0:
+        if (size := size - len(raw)) <= 0:
             return
-        size -= len(raw)
 
 
 def _find_words(text: NDArray[np.uint8], in_body: NDArray[Any]) -> Iterator[_Words]:

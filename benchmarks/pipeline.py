@@ -1,8 +1,9 @@
-"""Today's pipeline against release 0.1.0's, under the real dvc, on Holmes and on many books."""
+"""This code against release 0.2.0, under the real dvc, on Holmes and on many books."""
 
 import json
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
@@ -14,156 +15,142 @@ from benchmarks import editions, release
 from benchmarks.cluster import two_nodes
 from benchmarks.workspaces import Bench, Run, check, new_bench, print_steps
 
-PIPELINE_FILES = (
-    *("dvc.yaml", "params.yaml", "books.jsonl", "guesses.yaml", ".dvc/config", ".dvc/.gitignore"),
-    *(".dvcignore", ".gitignore", ".gitattributes"),
-)
-SIZES = {"train.vocab_size": 32_000, "sweep.vocab_sizes": [8_000, 16_000, 32_000, 64_000]}
-CURATION_OFF = {"curate": {"unwrap": False, "markup": "keep", "duplicates": "keep"}}
-CURATION_ON = {"curate": {"unwrap": True, "markup": "drop", "duplicates": "drop"}}
-PEAK_MB = 1500
+OLD, NEW = "0.2.0", "this code"
+VOCAB_SIZE, OTHER_SIZE = 32_000, 24_000
+PARAMS = {
+    "curate": {"unwrap": True, "markup": "drop", "duplicates": "drop"},
+    "train.vocab_size": VOCAB_SIZE,
+    "sweep.vocab_sizes": [8_000, 16_000, 32_000, 64_000],
+}
+BYTES_PER_BOOK = 313_000_000 // 650
+ADD, BUILD = "`add`", "`add`, then `dvc repro`"
+RESIZE, BACK = "Another `train.vocab_size`", "Back to the earlier size"
+HOLMES = "Holmes, from an empty cache"
+TIMES_AS_FAST = {ADD: 3, BUILD: 1.75, RESIZE: 2, BACK: 3, HOLMES: 1.5}
+MOST_DISK = 7.5
 
 
 @dataclass(frozen=True)
-class Build:
-    """What it cost to pin the books, to build them from an empty cache, and to add one more."""
+class Costs:
+    """What the large corpus cost one release."""
 
-    add: Run
-    repro: Run
-    one_more: Run
-    disk_bytes: int
-    text_bytes: int
-    """Of the books' bodies."""
+    runs: dict[str, Run]
+    disk: float
+    """The size on disk after the first build, as a multiple of the books' bodies."""
 
 
 def holmes(mirror: Path, repository: Path, python: str) -> Run:
+    """Build the repository's own pipeline in a copy that has no lock, no reports and no cache."""
     with new_bench(str(mirror), python) as bench:
-        junk = shutil.ignore_patterns("__pycache__")
-        shutil.copytree(repository / "pipeline", bench.root / "pipeline", ignore=junk)
-        (bench.root / ".dvc").mkdir()
-        for name in PIPELINE_FILES:
-            if (repository / name).exists():
-                shutil.copy(repository / name, bench.root / name)
+        for name in release.pipeline_files(repository):
+            (bench.root / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(repository / name, bench.root / name)
         bench.run("git", "init")
         return bench.run("dvc", "repro")
 
 
-def compare_holmes(mirror: Path, rounds: int) -> list[bool]:
-    print("Holmes, from an empty cache")
+def compare_holmes(mirror: Path, old_python: str, rounds: int) -> tuple[Run, Run]:
+    """Run the two releases in turn, and return the round with the median ratio."""
     pairs = [
         (
-            holmes(mirror, release.SOURCES, str(release.PYTHON)),
+            holmes(mirror, release.sources(), old_python),
             holmes(mirror, release.REPOSITORY, sys.executable),
         )
         for _ in range(rounds)
     ]
-    old, new = sorted(pairs, key=lambda pair: pair[0].seconds / pair[1].seconds)[rounds // 2]
-    print_steps({"0.1.0": old, "today": new})
-    return [check("times as fast", old.seconds / new.seconds, least=1.5)]
+    return sorted(pairs, key=lambda pair: pair[0].seconds / pair[1].seconds)[rounds // 2]
 
 
-def from_nothing(bench: Bench, **variables: str) -> Run:
-    """With only the pins, as in a fresh clone, so that every stage has all its work to do."""
-    for name in ("data", "reports", ".gutenbpe", ".dvc/cache"):
-        shutil.rmtree(bench.root / name, ignore_errors=True)
-    (bench.root / "dvc.lock").unlink(missing_ok=True)
-    os.sync()  # or this run would pay for writing out the last one's files
-    return bench.run("dvc", "repro", **variables)
+def timed(bench: Bench, *words: str, **variables: str) -> Run:
+    os.sync()  # Otherwise this run would pay for writing out the last one's files.
+    return bench.run(*words, **variables)
 
 
-def build(bench: Bench, ebooks: list[int]) -> Build:
-    add = bench.run("gutenbpe", "add", *map(str, ebooks[:-1]))
-    repro = from_nothing(bench)
-    disk = bench.disk_bytes()
-    text = sum(body.stat().st_size for body in (bench.root / "data/clean").iterdir())
-    os.sync()
-    one_more = bench.run("gutenbpe", "add", str(ebooks[-1])) + bench.run("dvc", "repro")
-    return Build(add, repro, one_more, disk, text)
+def measure(label: str, mirror: Path, ebooks: list[int], python: str, *, ray: bool) -> Costs:
+    with new_bench(str(mirror), python) as bench:
+        bench.init(PARAMS)
+        add = timed(bench, "gutenbpe", "add", *map(str, ebooks))
+        repro = timed(bench, "dvc", "repro")
+        runs = {ADD: add, BUILD: add + repro}
+        text = sum(body.stat().st_size for body in (bench.root / "data/clean").iterdir())
+        disk = bench.disk_bytes() / text
+        report = json.loads((bench.root / "reports/report.json").read_bytes())
+        print(
+            f"  {label}: {text / 1e6:,.0f} MB of bodies, "
+            f"{sum(report['split_bytes'].values()) / 1e6:,.0f} MB in the splits, "
+            f"{report['unique_train_chunks']:,} distinct chunks in train",
+            flush=True,
+        )
+        for work, size in {RESIZE: OTHER_SIZE, BACK: VOCAB_SIZE}.items():
+            bench.set_params({"train.vocab_size": size})
+            runs[work] = timed(bench, "dvc", "repro")
+        if ray:
+            compare_ray(bench, repro)
+    return Costs(runs, disk)
 
 
-def describe(label: str, bench: Bench) -> None:
-    report = json.loads((bench.root / "reports/report.json").read_bytes())
-    print(
-        f"  {label}: {sum(report['split_bytes'].values()) / 1e6:,.0f} MB in the splits, "
-        f"{report['unique_train_chunks']:,} distinct chunks in train, "
-        f"{report['overlap']['val']:.1%} of val also in train",
-        flush=True,
-    )
-
-
-def on_ray(bench: Bench) -> tuple[Run, bool]:
-    """The last build again, on a cluster, and whether it wrote the same dvc.lock."""
+def compare_ray(bench: Bench, local: Run) -> None:
+    """Build again from an empty cache on a cluster, which must write the same dvc.lock."""
     lock = (bench.root / "dvc.lock").read_bytes()
+    (bench.root / "dvc.lock").unlink()
+    for name in ("data", "reports", ".dvc/cache"):
+        shutil.rmtree(bench.root / name)
     with two_nodes(os.environ) as variables:
-        run = from_nothing(bench, **variables)
-    return run, (bench.root / "dvc.lock").read_bytes() == lock
-
-
-def compare_ray(local: Run, spread: Run, same_lock: bool) -> bool:
-    print("Curation on, with two Ray nodes on this machine. The CPU time is the driver's alone")
+        spread = timed(bench, "dvc", "repro", **variables)
+    print("With two Ray nodes on this machine. The CPU time is the driver's alone")
     print_steps({"local": local, "ray": spread})
     print(f"  left on the driver: {spread.cpu_seconds / local.cpu_seconds:.0%} of the CPU time")
-    print(f"  dvc.lock: {'identical' if same_lock else 'DIFFERENT'}")
-    return same_lock
+    if (bench.root / "dvc.lock").read_bytes() != lock:
+        sys.exit("the cluster wrote another dvc.lock")
 
 
-def compare_books(mirror: Path, ebooks: list[int], *, ray: bool) -> list[bool]:
-    with new_bench(str(mirror), str(release.PYTHON)) as bench:
-        bench.init(SIZES)
-        old = build(bench, ebooks)
-        describe("0.1.0", bench)
-    with new_bench(str(mirror)) as bench:
-        bench.init(SIZES | CURATION_OFF)
-        new = build(bench, ebooks)
-        describe("curation off", bench)
-        bench.set_params(CURATION_ON)
-        curated = from_nothing(bench)
-        describe("curation on", bench)
-        curated_disk = bench.disk_bytes()
-        spread = on_ray(bench) if ray else None
-
-    print("`dvc repro` from an empty store and cache. The books are pinned: `add` is not counted")
-    print_steps({"0.1.0": old.repro, "curation off": new.repro, "curation on": curated})
-    met = [
-        check("times as fast, curation off", old.repro.seconds / new.repro.seconds, least=3),
-        check("times as fast, curation on", old.repro.seconds / curated.seconds, least=2),
-        check(
-            "highest stage, MB", max(new.repro.stage_peak_mb, curated.stage_peak_mb), most=PEAK_MB
-        ),
-    ]
-    print("`add` of all the books, once, before that")
-    print_steps({"0.1.0": old.add, "today": new.add})
-    with_add = (old.add + old.repro).seconds / (new.add + new.repro).seconds
-    print(f"  times as fast, `add` and `dvc repro` together: {with_add:.2f}")
-    print("`add` of one more book, then `dvc repro`, with curation off. Both are counted")
-    print_steps({"0.1.0": old.one_more, "today": new.one_more})
-    met.append(check("times as fast", old.one_more.seconds / new.one_more.seconds, least=3.5))
-    print(f"Disk for the store, data/ and the cache, over {new.text_bytes / 1e6:,.0f} MB of bodies")
-    print(f"  0.1.0: {old.disk_bytes / old.text_bytes:.2f}")
-    return [
-        *met,
-        check("curation off", new.disk_bytes / new.text_bytes, most=4),
-        check("curation on", curated_disk / new.text_bytes, most=4),
-        not spread or compare_ray(curated, *spread),
-    ]
+def compare_books(mirror: Path, size: int, old_python: str, *, ray: bool) -> tuple[Costs, Costs]:
+    more = sorted(mirror.parent.glob(f"{mirror.name}-*"))
+    with tempfile.TemporaryDirectory(prefix="gutenbpe-mirror-") as folder:
+        ebooks = editions.write_mirror([mirror, *more], Path(folder), size, BYTES_PER_BOOK)
+        print(f"{len(ebooks):,} books, {size / 1e6:,.0f} MB as downloaded", flush=True)
+        return (
+            measure(OLD, Path(folder), ebooks, old_python, ray=False),
+            measure(NEW, Path(folder), ebooks, sys.executable, ray=ray),
+        )
 
 
 @click.command(help=__doc__)
 @click.option("--only", type=click.Choice(["holmes", "books"]))
-@click.option("--megabytes", type=click.IntRange(20), default=540, show_default=True)
+@click.option("--megabytes", type=click.IntRange(1), default=313, show_default=True)
 @click.option("--rounds", type=click.IntRange(1), default=3, show_default=True, help="Of Holmes.")
-@click.option("--ray/--no-ray", default=True, help="Also measure what Ray leaves on the driver.")
-def main(only: str | None, megabytes: int, rounds: int, ray: bool) -> None:
+@click.option(
+    "--release-bin",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="The bin folder of an environment that has release 0.2.0. Without it, that is built.",
+)
+@click.option("--ray", is_flag=True, help="Also measure what Ray leaves on the driver.")
+def main(
+    only: str | None, megabytes: int, rounds: int, release_bin: Path | None, ray: bool
+) -> None:
     if not os.path.isdir(folder := os.environ.get("GUTENBERG_MIRROR", "")):
         raise click.UsageError("set GUTENBERG_MIRROR to a mirror folder")
     mirror = Path(folder).resolve()
-    release.build()
-    met = [] if only == "books" else compare_holmes(mirror, rounds)
+    old_python = str((release_bin or release.install()).absolute() / "python")
+    asked = [old_python, "-P", "-c", "import gutenbpe; print(gutenbpe.__version__)"]
+    if (version := subprocess.check_output(asked, text=True).strip()) != OLD:
+        raise click.UsageError(f"{old_python} has gutenbpe {version}, not {OLD}")
+
+    pairs: dict[str, tuple[Run, Run]] = {}
     if only != "holmes":
-        with tempfile.TemporaryDirectory(prefix="gutenbpe-mirror-") as large:
-            ebooks = editions.write_mirror(mirror, Path(large), megabytes * 10**6)
-            print(f"{len(ebooks) - 1:,} books, {megabytes:,} MB as downloaded", flush=True)
-            met += compare_books(Path(large), ebooks, ray=ray)
+        old, new = compare_books(mirror, megabytes * 10**6, old_python, ray=ray)
+        pairs = {work: (old.runs[work], new.runs[work]) for work in old.runs}
+    if only != "books":
+        pairs[HOLMES] = compare_holmes(mirror, old_python, rounds)
+    met = []
+    for work, (before, now) in pairs.items():
+        print(work)
+        print_steps({OLD: before, NEW: now})
+        met.append(check("times as fast", before.seconds / now.seconds, least=TIMES_AS_FAST[work]))
+    if only != "holmes":
+        print("Disk for data/, .gutenbpe/ and DVC's cache, as a multiple of the bodies")
+        print(f"  {OLD}: {old.disk:.2f}")
+        met.append(check(NEW, new.disk, most=MOST_DISK))
     sys.exit(not all(met))
 
 

@@ -10,7 +10,7 @@ from huggingface_hub import hf_hub_download
 
 from benchmarks.contenders import EOT
 from gutenbpe import Tokenizer
-from gutenbpe.bpe.formats.tables import spell
+from gutenbpe.bpe.formats.tables import to_alphabet
 from gutenbpe.bpe.patterns import BUILT_IN, PUBLISHED
 
 _HUB = {"gpt2": "openai-community/gpt2", "smollm2": "HuggingFaceTB/SmolLM2-135M-Instruct"}
@@ -39,10 +39,10 @@ def tokenizer_json(family: str, o200k_ranks: Path, folder: Path) -> Path:
 def _converted(path: Path, expression: str, *, is_qwen: bool) -> tokenizers.Tokenizer:
     """As their makers' files are: Qwen's lists one merge for each token, and the others all."""
     lines = map(bytes.split, path.read_bytes().splitlines())
-    ranks = {spell(b64decode(token)): int(rank) for token, rank in lines}
+    ranks = {to_alphabet(b64decode(token)): int(rank) for token, rank in lines}
     if is_qwen:
         pairs = Tokenizer.load(path, pattern=expression).byte_merges
-        merges = [(spell(a), spell(b)) for a, b in pairs]
+        merges = [(to_alphabet(a), spell(b)) for a, b in pairs]
     else:
         merges = [
             pair for token in sorted(ranks, key=ranks.__getitem__) for pair in _splits(token, ranks)

@@ -68,7 +68,7 @@ def race_training(plain: Setting, rounds: int) -> None:
 
 
 def race_gigabyte(plain: Setting, mirror: Path, folder: Path, rounds: int) -> None:
-    editions.write_mirror(mirror, folder, 10**9)
+    editions.write_mirror([mirror], folder, 10**9)
     plain = replace(plain, corpus=str(folder), pattern=BUILT_IN["gpt4"])
     entries = {kind: (US, replace(plain, superwords=share)) for kind, share in KINDS.items()}
     race("Train on 1 GB of editions of the books", "train", entries, rounds)

@@ -85,7 +85,7 @@ class Bench:
         return Run(seconds, steps)
 
     def init(self, changes: Mapping[str, Any]) -> None:
-        """A new workspace with these params changed, as in `{"train.vocab_size": 32000}`."""
+        """Make a workspace with these params changed, as in `{"train.vocab_size": 32000}`."""
         self.run("gutenbpe", "init", ".")
         self.set_params(changes)
 
@@ -98,7 +98,7 @@ class Bench:
         yaml.dump(params, self.root / "params.yaml")
 
     def disk_bytes(self) -> int:
-        """Of data/, DVC's cache and all of .gutenbpe/, as `du` counts: a linked file once."""
+        """Add up data/, DVC's cache and .gutenbpe/ as `du` does, with a hard-linked file once."""
         folders = (self.root / name for name in ("data", ".dvc/cache", ".gutenbpe"))
         found = (path.lstat() for folder in folders for path in folder.rglob("*"))
         return sum({status.st_ino: status.st_blocks * 512 for status in found}.values())
@@ -111,7 +111,7 @@ def new_bench(mirror: str, python: str = sys.executable) -> Iterator[Bench]:
 
 
 def print_steps(runs: Mapping[str, Run]) -> None:
-    """A row for each step, with three columns for each run."""
+    """Print a row for each step, with three columns for each run."""
     print(f"  {'':<12}" + "".join(f"{title:>22}" for title in runs))
     print(f"  {'':<12}" + f"{'seconds':>9}{'CPU':>7}{'MB':>6}" * len(runs))
     fullest_first = sorted(runs.values(), key=lambda run: -len(run.steps))

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from gutenbpe.cli.add import add_books
-from gutenbpe.stages.old_prose import warn_of_lost_prose
+from gutenbpe.stages.add import add_books
+from gutenbpe.stages.entries import warn_of_lost_prose
 from gutenbpe.stages.runner import STAGES
 from gutenbpe.workspace.guesses import read_guesses, save_guesses
 from gutenbpe.workspace.params import load_params

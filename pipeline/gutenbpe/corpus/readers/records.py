@@ -172,7 +172,7 @@ def value_records(file: Path, blocks: Iterable[bytes], field: str) -> Records:
 
 
 def _records(file: Path, blocks: Iterable[bytes], field: str) -> Iterator[object]:
-    """Return an array's items, objects that follow each other, or the rows in a file's only object."""
+    """Return an array's items, a series of objects, or the rows in a file's only object."""
     values = _Values(file, blocks)
     is_object, rest = values.peek() == "{", iter(values)
     head = list(islice(rest, 2 if is_object else 0))

@@ -42,7 +42,7 @@ def _converted(path: Path, expression: str, *, is_qwen: bool) -> tokenizers.Toke
     ranks = {to_alphabet(b64decode(token)): int(rank) for token, rank in lines}
     if is_qwen:
         pairs = Tokenizer.load(path, pattern=expression).byte_merges
-        merges = [(to_alphabet(a), spell(b)) for a, b in pairs]
+        merges = [(to_alphabet(a), to_alphabet(b)) for a, b in pairs]
     else:
         merges = [
             pair for token in sorted(ranks, key=ranks.__getitem__) for pair in _splits(token, ranks)

@@ -31,6 +31,13 @@ from gutenbpe.gutenberg.sections.find import find_sections
 EOT = "<|endoftext|>"
 
 
+class Words(WhitespaceTokenizer):  # type: ignore[misc]
+    """Cuts at whitespace. datatrove's own word tokenizers need spaCy, and would slow it down."""
+
+    def word_tokenize(self, text: str) -> list[str]:
+        return text.split()
+
+
 def write_chapters(mirror: Path, folder: Path, size: int, files: int) -> None:
     """Write `size` bytes of the mirror's chapters as JSON Lines, shared out over some files."""
     rows, total = [], 0
@@ -65,8 +72,7 @@ def run_chain(chapters: Path, scratch: Path, vocab_size: int, cores: int) -> dic
         LocalPipelineExecutor([*pipeline], tasks, workers, logs, start_method="fork").run()
 
     with step("MinHash"):
-        # datatrove's default for English is spaCy's word tokenizer, which would slow it down.
-        signatures = dedup.MinhashDedupSignature(sigs, language=WhitespaceTokenizer())
+        signatures = dedup.MinhashDedupSignature(sigs, language=Words())
         execute(JsonlReader(str(chapters)), signatures, tasks=cores, workers=cores)
         execute(dedup.MinhashDedupBuckets(sigs, buckets), tasks=signatures.config.num_buckets)
         execute(dedup.MinhashDedupCluster(buckets, remove))

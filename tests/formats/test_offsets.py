@@ -48,6 +48,6 @@ def test_offsets_and_counts_are_those_of_tokenizers(changes, small, tmp_path):
 def test_a_long_text_is_counted_in_batches(small, monkeypatch):
     tok, text = Tokenizer._of(small()), awkward_text(0, 5000)
     expected = len(tok.encode(text))
-    for module in ("codec", "pretokenize.splitter"):
+    for module in ("codec", "splitter"):
         monkeypatch.setattr(f"gutenbpe.bpe.{module}.BATCH_BYTES", 256)
     assert tok.count(text) == expected

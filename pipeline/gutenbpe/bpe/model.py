@@ -19,8 +19,6 @@ from gutenbpe.common.errors import GutenbpeError
 Specials = Mapping[str, int] | Iterable[str]
 """Special tokens with their ids, or their texts alone."""
 
-_PATH_KEY = re.compile(r"(^|_)(path|file|dir)$")
-
 Pair = tuple[int, int]
 
 NO_TOKEN = -1
@@ -34,6 +32,7 @@ _FREE_FIELDS = {
     *("matching", "template", "roles", "chat_template", "settings"),
 }
 _NAMED_TABLES = ("named_tokens", "names", "vocab", "vocab_size")
+_PATH_KEY = re.compile(r"(^|_)(path|file|dir)$")
 
 
 class Matching(NamedTuple):
@@ -281,7 +280,9 @@ class Model:
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
-        Model.__init__(self, **state)
+        """Check the fields again. One that the state lacks takes its default."""
+        given = {each.name: state[each.name] for each in fields(self) if each.name in state}
+        Model.__init__(self, **given)
 
     def _meaning(self) -> dict[str, object]:
         """The fields, in a form that doesn't depend on which format they were read from."""

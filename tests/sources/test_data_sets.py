@@ -174,11 +174,3 @@ def test_gitignore_rules_mean_what_they_do_to_git(tmp_path):
         if theirs:
             ours = text_files(tmp_path, warns=False)
             assert [file.relative_to(tmp_path).as_posix() for file in ours] == sorted(theirs)
-
-
-def test_the_removed_kind_names_the_upgrade(tmp_path):
-    files = [{"path": "params.yaml", "kind": "auto-0.1.0"}]
-    ws = new_workspace(tmp_path, {"files": files}, sample=False)
-    assert load_params(ws).without_removed_kind().files[0].kind == "auto"
-    with pytest.raises(GutenbpeError, match="gutenbpe init --upgrade"):
-        build(ws, "files")

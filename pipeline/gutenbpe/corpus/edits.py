@@ -32,14 +32,6 @@ def line_starts(text: bytes) -> Numbers:
     return np.concatenate(([0], np.flatnonzero(as_array(text) == NEWLINE) + 1))
 
 
-def find_all(text: bytes, part: bytes) -> Iterator[int]:
-    """Yield each offset of `part`. Where it is rare, this is several times as fast as `re`."""
-    at = text.find(part)
-    while at >= 0:
-        yield at
-        at = text.find(part, at + len(part))
-
-
 class Lines:
     """The offsets of all the lines of a text, as arrays.
 

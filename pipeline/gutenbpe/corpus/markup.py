@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gutenbpe.corpus.edits import BLANKS, Lines, Numbers, find_all
+from gutenbpe.corpus.edits import BLANKS, Lines, Numbers
 
 ILLUSTRATION, NOTE, PAGE = "illustration tag", "transcriber's note", "page number"
 LONGEST_BRACKET = 20_000
@@ -228,7 +228,11 @@ def _in_braces(body: bytes) -> Iterator[_Span]:
 
 
 def _matches(pattern: re.Pattern[bytes], body: bytes, opening: bytes) -> Iterator[re.Match[bytes]]:
-    return filter(None, (pattern.match(body, at) for at in find_all(body, opening)))
+    """Try a pattern at each `opening`. That is rare, so this is far quicker than `finditer`."""
+    at = -1
+    while (at := body.find(opening, at + 1)) >= 0:
+        if match := pattern.match(body, at):
+            yield match
 
 
 def _count_pages(matches: Sequence[re.Match[bytes]]) -> bool:

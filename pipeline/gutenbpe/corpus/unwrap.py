@@ -8,7 +8,7 @@ import re
 
 import numpy as np
 
-from gutenbpe.corpus.edits import SPACE, WINDOW, Edited, Flags, Lines, Numbers, as_array, find_all
+from gutenbpe.corpus.edits import SPACE, WINDOW, Edited, Flags, Lines, Numbers, as_array
 
 NARROWEST, NARROW, USUAL, WIDEST = 34, 60, 70, 200
 """The columns at which a book may be wrapped."""
@@ -270,8 +270,10 @@ def _rows(lines: Lines) -> Flags:
     for mark in b"|\t":
         if mark in lines.text:
             gaps |= lines.bytes[:-3] == mark
-    dots = [at for leader in (b"......", b". . . . . .") for at in find_all(lines.text, leader)]
-    marks = np.append(np.flatnonzero(gaps), np.array(dots, np.int64))
+    dots = np.flatnonzero(lines.bytes == ord("."))
+    crowded = dots[:-5][dots[5:] - dots[:-5] <= 10].tolist()
+    leaders = [at for at in crowded if lines.text.startswith((b"......", b". . . . . ."), at)]
+    marks = np.append(np.flatnonzero(gaps), np.array(leaders, np.int64))
     line = np.searchsorted(lines.start, marks, "right") - 1
     rows = np.zeros(len(lines.start), bool)
     rows[line[(marks >= lines.first[line]) & (marks < lines.stop[line])]] = True

@@ -27,6 +27,7 @@ _MARGIN_BYTES = 2048
 _LETTERS_PER_MATCH = 6 * 64
 """The core samples one shingle in 64. A copy must share a sixth of those with its twin."""
 _ROWS_HELD = 1 << 20
+_FILTER_SLOTS = 1_000_003
 
 Flags = NDArray[np.bool_]
 
@@ -105,7 +106,7 @@ class Search:
             np.add.at(self.letters, draft.text_at(starts), letters)
             np.add.at(self._sampled, draft.text_at(samples[:, 1]), 1)
             buckets.add(samples, (samples[:, 0] >> 16 & 0xFFFFFFFF) * count >> 32)
-        self._samples = buckets.files()
+        self._samples = list(ordered_map(_keep_shared, buckets.files(), size=_weight))
 
     def copies(self, query: Query) -> Numbers:
         """Find copies as rows of (start, end, twin's start, twin's end), which may overlap."""
@@ -207,6 +208,16 @@ def _sketch(batch: tuple[FileSpan, Spans]) -> tuple[Numbers, Numbers, Numbers]:
     packed = native.sketch(text.read(), pieces - pieces[0, 0], int(pieces[0, 0]))
     letters, samples = (np.frombuffer(each, np.int64) for each in packed)
     return pieces[:, 0], letters, samples.reshape(-1, 2)
+
+
+def _keep_shared(bucket: Path) -> Path:
+    """Take out nearly all the samples whose hash no other has, so that no query sorts them."""
+    samples = read_bucket(bucket)
+    hashes = np.sort(samples[:, 0])
+    is_shared = np.zeros(_FILTER_SLOTS, bool)
+    is_shared[hashes[1:][hashes[1:] == hashes[:-1]] % _FILTER_SLOTS] = True
+    samples[is_shared[samples[:, 0] % _FILTER_SLOTS]].tofile(bucket)
+    return bucket
 
 
 def _weight(bucket: Path) -> int:

@@ -2,8 +2,8 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 PIP := "$(BIN)/python" -m pip install --quiet --disable-pip-version-check
 BUILD := $(PIP) --no-build-isolation --config-settings=build-dir=build/core
-CORE_SOURCES := pipeline/native $(wildcard pipeline/native/*)
-CORE_WITHOUT_PYTHON := $(filter-out %/module.cpp pipeline/native/bind_%,$(wildcard pipeline/native/*.cpp))
+CORE_SOURCES := pipeline/native $(wildcard pipeline/native/* pipeline/native/*/*)
+CORE_WITHOUT_PYTHON := $(filter-out pipeline/native/python/%,$(wildcard pipeline/native/*/*.cpp))
 CORE_TESTS := tests/bpe tests/analysis/test_overlap.py tests/corpus/test_duplicates.py
 FUZZ_SECONDS ?= 60
 WHEEL_TOOLS := build/wheel-tools-$(notdir $(PYTHON))

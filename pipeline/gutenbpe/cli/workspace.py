@@ -1,16 +1,16 @@
 """`gutenbpe init`, which makes a workspace, and `gutenbpe stage`, which dvc.yaml runs."""
 
+import atexit
+import gc
+import os
 import shlex
 from pathlib import Path
 
 import click
 
-from gutenbpe.stages import init, plan
+from gutenbpe.migrate_dag import refuse_merged_stage
 from gutenbpe.stages.runner import STAGES, run_stage
-from gutenbpe.stages.upgrade import upgrade as upgrade_workspace
 from gutenbpe.workspace.paths import Workspace
-
-# `gutenbpe init`: make a workspace.
 
 
 @click.command()
@@ -21,6 +21,9 @@ from gutenbpe.workspace.paths import Workspace
 @click.option("--upgrade", is_flag=True, help="Move a workspace on to the installed gutenbpe.")
 def init_command(folder: Path | None, sample: bool, upgrade: bool) -> None:
     """Make a workspace in DIR, or here. Nothing is overwritten."""
+    from gutenbpe.stages import init  # Not at the top, where every stage would wait for it.
+    from gutenbpe.stages.upgrade import upgrade as upgrade_workspace
+
     if sample and upgrade:
         raise click.UsageError("--sample is for a new workspace, and --upgrade for an old one")
     if upgrade:
@@ -41,15 +44,23 @@ def init_command(folder: Path | None, sample: bool, upgrade: bool) -> None:
     click.echo("\n  ".join(["Next:", *steps, "dvc repro"]), err=True)
 
 
-# `gutenbpe stage`: what dvc.yaml runs.
+class _StageName(click.Choice[str]):
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        refuse_merged_stage(value)
+        return super().convert(value, param, ctx)
 
 
 @click.command()
-@click.argument("name", type=click.Choice([plan.NAME, *STAGES]))
+@click.argument("name", type=_StageName(STAGES))
 @click.argument("item", required=False)
 def stage_command(name: str, item: str | None) -> None:
     """Run one stage of the pipeline, as `dvc repro` does.
 
-    The files, baseline and probe stages run for each of their items, or for ITEM alone.
+    The files and probe stages run for each of their items, or for ITEM alone.
     """
+    # Collecting garbage, and starting idle threads, would be a third of a small stage's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    if name != "probe":  # No other stage multiplies matrices.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     run_stage(Workspace.find(), name, item)

@@ -1,46 +1,49 @@
-"""The table of stages as DVC and git need it: dvc.yaml, and the rules for .gitignore."""
+"""Writes dvc.yaml from the table of stages, and keeps it in step with params.yaml.
+
+A base, a baseline and a chat template are named by optional keys, and DVC crashes on a `${...}`
+that is null. So dvc.yaml lists those paths as they are, and a stage renews them before it runs.
+"""
 
 import re
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
+from io import StringIO
 from typing import Any
 
 import yaml
+from ruamel.yaml import YAML
 
-from gutenbpe.common.errors import GutenbpeError
-from gutenbpe.common.files import read_bytes
+from gutenbpe.common.errors import GutenbpeError, inform, silenced
+from gutenbpe.common.files import read_bytes, write_bytes
 from gutenbpe.stages import graph
-from gutenbpe.stages.plan import plan_file
 from gutenbpe.workspace.params import Params
-from gutenbpe.workspace.paths import Workspace
+from gutenbpe.workspace.paths import Workspace, workspace_lock
 
 _HEADER = """\
-# Written by `{command}`, from gutenbpe's table of stages.
-# `plan` checks params.yaml, and notes each stage's params and the fingerprint of its code in
-# data/plan/. So a stage runs again when its data, its params or its own code have changed.
-# remote://workspace/ is this folder. `dvc exp run` would commit a plain dependency to git.
+# Written by `{command}`. A stage runs again when its params or its deps change, and
+# {code} stands for the code. Stages of your own can go anywhere below.
+# remote://workspace/PATH is your file PATH, named so that `dvc exp run` doesn't commit it to git.
+# gutenbpe adds a base, a baseline or a chat template to the deps while params.yaml names one.
 """
 
-_WORKSPACE_REMOTE = "remote://workspace/"
+_REMOTE = "remote://workspace/"
+_ENTRY = "${item.file.path}"
+_BASE = "train.base"
+_FITS_IN_A_LINE = 96
+
+# DVC reads the remote's form as a URL, which ends at # or ?. It never commits an absolute path.
+_NOT_FOR_THE_REMOTE = re.compile(r"^/|[#?]")
 
 
-def text(params: Params | None = None, *, in_repository: bool = False) -> str:
-    """The repository's pipeline follows its sources, and any other follows gutenbpe.lock."""
+def text(*, in_repository: bool = False) -> str:
+    """Return a whole dvc.yaml. The repository's follows its sources, and any other gutenbpe.lock."""
     code = Workspace.source_root if in_repository else Workspace.code_stamp
-    plan = {
-        "cmd": "gutenbpe stage plan",
-        "params": [{Workspace.params_file: None}],
-        "deps": [code],
-        # DVC would otherwise clear it before the checks, or skip them for a cached run.
-        "outs": [
-            {Workspace.plan_dir: {"persist": True}},
-            {Workspace.template_link: {"cache": False, "persist": True}},
-            {Workspace.base_link: {"cache": False, "persist": True}},
-        ],
-    }
-    stages = {"plan": plan} | {name: _definition(name, params) for name in graph.STAGES}
-    blocks = [_dump({"stages": {name: stage}}) for name, stage in stages.items()]
+    stages = {name: _definition(name, code) for name in graph.STAGES}
+    stages["files"]["deps"].append(_REMOTE + _ENTRY)
+    blocks = (_dump({"stages": {name: stage}}) for name, stage in stages.items())
     return (
-        _HEADER.format(command="make graph" if in_repository else "gutenbpe init")
+        _HEADER.format(command="make graph" if in_repository else "gutenbpe init", code=code)
         + "\nstages:\n"
         + "\n".join(block.removeprefix("stages:\n") for block in blocks)
         + "\n"
@@ -49,57 +52,189 @@ def text(params: Params | None = None, *, in_repository: bool = False) -> str:
 
 
 def ignore_rules() -> list[str]:
-    """Our own cached outputs and no more, so that the user can keep other things in data/."""
+    """Return a rule for each cached output and no more, so that data/ can hold the user's files."""
     return [f"/{place}" for place in graph.places(cached_only=True)]
 
 
-def check_sources(ws: Workspace, params: Params) -> None:
-    """Refuse a dvc.yaml that cannot lead DVC to one of the user's files."""
-    written = read_bytes(ws.dvc_file).decode(errors="replace") if ws.dvc_file.exists() else ""
-    for each in (stage.each for stage in graph.STAGES.values() if stage.each):
-        plain = [path for path in each.sources(params) if _dependency(path) == path]
-        if plain and f"{_WORKSPACE_REMOTE}{each.source_in_dvc}" in written:
-            raise GutenbpeError(
-                f"{each.key} names {plain[0]}, which dvc.yaml must list by itself; run "
-                "`gutenbpe init --upgrade`, and then this command again"
-            )
+def keep_in_step(ws: Workspace, params: Params, running: str) -> None:
+    """Renew the user's files in dvc.yaml, for the running stage and those that ran before it.
 
-
-def _dependency(path: str) -> str:
-    """How dvc.yaml names a file of the user's, so that an experiment doesn't commit it to git.
-
-    An absolute path is never committed. DVC reads the remote's form as a URL, which ends at # or ?.
+    DVC read dvc.yaml before the run began. The stage goes on if only its own deps changed, since
+    it reads the files now in any case. It stops if DVC should have run something else first.
     """
-    return path if re.search(r"^/|[#?]", path) else _WORKSPACE_REMOTE + path
+    names = list(graph.STAGES)
+    checked = ["files"] if running == "download" else names[: names.index(running) + 1]
+    if running not in ("download", "split", "train", "sweep", "export"):
+        return
+    before = _read_stages(ws)
+    after = deepcopy(before)
+    renew_sources(ws, params, after, checked)
+    if not (changed := [name for name in checked if before.get(name) != after.get(name)]):
+        return
+    with workspace_lock(ws):
+        pipeline = round_trip().load(read_bytes(ws.dvc_file))
+        renew_sources(ws, params, pipeline["stages"], changed)
+        write_bytes(ws.dvc_file, dump(pipeline))
+
+    news = f"{ws.dvc_file} now follows params.yaml in the deps of {', '.join(changed)}"
+    added = {
+        name: set(_sources_in(after[name])) - set(_sources_in(before[name])) for name in changed
+    }
+    own = [
+        path for path in _sources(ws, params, running) if _as_dep(path) in added.get(running, ())
+    ]
+    if any(added[name] for name in changed if name != running) or any(
+        name == "files" or (name == "split" and added[name]) for name in changed
+    ):
+        raise GutenbpeError(f"{news}, which DVC had already read; run `dvc repro` again")
+    if _is_made_by_a_stage(ws, own) or not all((ws.root / path).exists() for path in own):
+        raise GutenbpeError(f"{news}, so another stage must come first; run `dvc repro` again")
+    inform(news + (f"; the next `dvc repro` runs {running} once more to record that" * bool(own)))
 
 
-def _definition(name: str, params: Params | None) -> dict[str, Any]:
-    """It names no params: the plan has them, and DVC would parse params.yaml five times over."""
+def renew_sources(
+    ws: Workspace, params: Params, stages: Mapping[str, Any], names: Iterable[str] = graph.STAGES
+) -> None:
+    """Edit these stages of a dvc.yaml in place, so that they list the files that params name."""
+    for name in names:
+        if isinstance(stages.get(name), dict):
+            _renew(ws, params, name, stages[name])
+
+
+def without_sources(name: str, stage: Any) -> Any:
+    """Return a stage of dvc.yaml without the parts that vary with params.yaml."""
+    if name not in graph.STAGES or not isinstance(stage, dict):
+        return stage
+    varying = {"deps": _sources_in(stage), "params": [_BASE]}
+    return {
+        key: [item for item in value if item not in varying[key]]
+        if key in varying and isinstance(value, list)
+        else value
+        for key, value in stage.items()
+        if key != "matrix"
+    }
+
+
+def round_trip() -> YAML:
+    """Return a reader and writer of YAML that keeps comments, quotes and long lines."""
+    editor = YAML()
+    editor.preserve_quotes, editor.width = True, sys.maxsize
+    editor.indent(mapping=2, sequence=4, offset=2)
+    return editor
+
+
+def dump(document: Any) -> bytes:
+    """Return the text of a document that `round_trip` has loaded."""
+    round_trip().dump(document, written := StringIO())
+    return written.getvalue().encode()
+
+
+def _read_stages(ws: Workspace) -> dict[str, Any]:
+    """Read dvc.yaml with PyYAML's C parser, since ruamel would slow down every run."""
+    loader = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
+    try:
+        stages = yaml.load(read_bytes(ws.dvc_file), loader)["stages"]
+        return {name: stage for name, stage in stages.items() if name in graph.STAGES}
+    except (yaml.YAMLError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise GutenbpeError(
+            f"{ws.dvc_file} does not list stages as DVC needs; `dvc status` says what is wrong"
+        ) from None
+
+
+def _renew(ws: Workspace, params: Params, name: str, stage: dict[str, Any]) -> None:
+    if name == "files":
+        paths = graph.sources(params)["files"]
+        listed = any(map(_NOT_FOR_THE_REMOTE.search, paths))
+        entries = [{"path": _as_dep(path)} for path in paths] if listed else "${files}"
+        if stage.get("matrix") != {"file": entries}:
+            stage["matrix"] = {"file": entries}
+        wanted = [_ENTRY if listed else _REMOTE + _ENTRY]
+    elif name == "split" or graph.STAGES[name].source_keys:
+        # DVC fails on a missing dependency before any stage could explain or correct a typing error.
+        wanted = [
+            _as_dep(path)
+            for path in _sources(ws, params, name)
+            if _as_dep(path) in _sources_in(stage)
+            or (ws.root / path).exists()
+            or _is_made_by_a_stage(ws, [path])
+            or (ws.root / f"{path}.dvc").exists()
+        ]
+    else:
+        return
+    _replace(stage.setdefault("deps", []), _sources_in(stage), wanted)
+    if name == "split":  # DVC doesn't notice that a dependency is gone, but it notices the key.
+        _replace(stage.setdefault("params", []), [_BASE], [_BASE] if wanted else [])
+
+
+def _replace(items: list[Any], old: Sequence[str], new: Sequence[str]) -> None:
+    """Edit the list item by item, which keeps the comments that ruamel has tied to the others."""
+    for position in reversed(range(len(items))):
+        if items[position] in old and items[position] not in new:
+            del items[position]
+    items.extend([item for item in dict.fromkeys(new) if item not in items])
+
+
+def _sources(ws: Workspace, params: Params, name: str) -> list[str]:
+    named = graph.sources(params)
+    if name == "split" and _base_decides_copies(ws, params):
+        return named[_BASE]
+    return [path for key in graph.STAGES[name].source_keys for path in named[key]]
+
+
+def _base_decides_copies(ws: Workspace, params: Params) -> bool:
+    """Tell whether the base brings a normalizer of its own, by which the split finds copies."""
+    if not (params.train.base and params.files) or params.curate.duplicates == "keep":
+        return False
+    from gutenbpe.stages.train import read_base
+
+    try:
+        with silenced():
+            base = read_base(ws, params.train.base, params.train)
+    except (GutenbpeError, OSError):  # The train stage says what is wrong with it.
+        return False
+    return base.normalizer != params.train.normalizer
+
+
+def _is_made_by_a_stage(ws: Workspace, paths: Sequence[str]) -> bool:
+    from gutenbpe.stages.upstream import stages_behind
+
+    with stages_behind(ws, paths) as writers:
+        return bool(writers)
+
+
+def _as_dep(path: str) -> str:
+    escaped = path.replace("${", r"\${")
+    return escaped if _NOT_FOR_THE_REMOTE.search(path) else _REMOTE + escaped
+
+
+def _sources_in(stage: Mapping[str, Any]) -> list[str]:
+    """Return the deps that have the form of `_as_dep`. Any other is the table's or the user's."""
+    deps = (dep for dep in stage.get("deps") or () if isinstance(dep, str))
+    return [
+        dep for dep in deps if dep.startswith((_REMOTE, _ENTRY)) or _NOT_FOR_THE_REMOTE.search(dep)
+    ]
+
+
+def _definition(name: str, code: str) -> dict[str, Any]:
     stage = graph.STAGES[name]
-    each = stage.each
-    item = each.name_in_dvc if each else ""
-    sources = [_dependency(each.source_in_dvc)] if each and each.source_in_dvc else []
-    loop = each.loop if each else {}
-    if each and params and any(_dependency(path) == path for path in each.sources(params)):
-        listed = zip(each.names(params), map(_dependency, each.sources(params)), strict=True)
-        loop, sources = {"foreach": dict(listed)}, ["${item}"]
+    item = stage.loop.variable if stage.loop else ""
 
-    def cached(paths: Sequence[str]) -> list[str]:
-        return [path.replace(graph.ITEM, item) for path in paths]
+    def outputs(paths: Sequence[str], **flags: bool) -> list[Any]:
+        named = (path.replace(graph.ITEM, item) for path in paths)
+        return [{path: flags} if flags else path for path in named]
 
-    def in_git(paths: Sequence[str]) -> list[Any]:
-        return [{path: {"cache": False}} for path in cached(paths)]
-
+    # DVC would otherwise empty data/raw before each run, and every book would be fetched again.
+    kept = {"persist": True} if name == "download" else {}
     fields = {
-        "cmd": f'gutenbpe stage {name} "{item}"' if each else f"gutenbpe stage {name}",
-        "deps": [plan_file(name, item), *sources, *graph.deps_of(name)],
-        "outs": [*cached(stage.outs), *in_git(stage.reports)],
-        "metrics": in_git(stage.metrics),
+        "cmd": f"gutenbpe stage {name} {item}".strip(),
+        "params": list(stage.params),
+        "deps": [code, *graph.deps_of(name)],
+        "outs": outputs(stage.outs, **kept) + outputs(stage.reports, cache=False),
+        "metrics": outputs(stage.metrics, cache=False),
     }
     body = {key: value for key, value in fields.items() if value}
-    if each is None:
-        return body
-    return {**loop, "do": body} if "foreach" in loop else {**loop, **body}
+    head = stage.loop.head if stage.loop else {}
+    return {**head, "do": body} if "foreach" in head else {**head, **body}
 
 
 def _plots() -> list[dict[str, Any]]:
@@ -111,7 +246,7 @@ def _plots() -> list[dict[str, Any]]:
 
 
 class _Dumper(yaml.SafeDumper):
-    """Writes no anchors, and indents a list under its key."""
+    """Writes YAML that `round_trip` leaves as it is, so that a later edit changes only its line."""
 
     def ignore_aliases(self, data: Any) -> bool:
         return True
@@ -119,6 +254,12 @@ class _Dumper(yaml.SafeDumper):
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
         super().increase_indent(flow, indentless=False)
 
+    def represent_sequence(self, tag: str, sequence: Any, flow_style: bool | None = None) -> Any:
+        is_long = len(", ".join(map(str, sequence))) > _FITS_IN_A_LINE
+        return super().represent_sequence(tag, sequence, False if is_long else flow_style)
+
 
 def _dump(value: dict[str, Any]) -> str:
-    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=90)
+    return yaml.dump(
+        value, Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=sys.maxsize
+    )

@@ -1,4 +1,4 @@
-"""The encode stage: each split becomes token ids that are checked to decode to it again."""
+"""The encode stage: each split becomes token ids, checked to decode to it again, and shards."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,11 +8,14 @@ from numpy.typing import NDArray
 
 from gutenbpe.bpe import formats
 from gutenbpe.bpe.codec import Codec
+from gutenbpe.bpe.model import Model
+from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import atomic_write
 from gutenbpe.corpus.splits import document_spans
+from gutenbpe.tokens.shards import write_shards
 from gutenbpe.tokens.tokenfiles import choose_dtype, write_tokens
-from gutenbpe.workspace.params import Params
-from gutenbpe.workspace.paths import SPLITS, Workspace
+from gutenbpe.workspace.params import EncodeParams, Params
+from gutenbpe.workspace.paths import SPLITS, Workspace, hold_open, keep_only
 
 
 def run(ws: Workspace, params: Params) -> None:
@@ -20,6 +23,7 @@ def run(ws: Workspace, params: Params) -> None:
     codec = Codec(model)
     for split in SPLITS:
         _encode_split(ws, split, codec, model.eot_id, choose_dtype(model.vocab_size))
+    _write_shards(ws, params.encode, model)
 
 
 def _encode_split(
@@ -36,3 +40,23 @@ def _encode_split(
     write_tokens(ws.tokens(split), blocks(), dtype)
     with atomic_write(ws.offsets(split)) as file:
         np.save(file, np.frombuffer(starts, "<i8"))
+
+
+def _write_shards(ws: Workspace, options: EncodeParams, model: Model) -> None:
+    keep_only(ws.shards_dir, ())
+    if options.shards is None:
+        hold_open(ws.shards_dir)
+        return
+    if model.eot_id is None:
+        raise GutenbpeError(f"{ws.tokenizer} has no eos token; `dvc repro` trains it again")
+    for split in SPLITS:
+        write_shards(
+            ws.tokens(split),
+            ws.offsets(split),
+            ws.shards_dir / split / split,
+            kind=options.shards,
+            shard_tokens=options.shard_tokens,
+            seed=options.seed,
+            vocab_size=model.vocab_size,
+            separator=model.eot_id,
+        )

@@ -1,4 +1,4 @@
-"""The table of stages: the source of dvc.yaml, the order, the provenance chain and the clean-up.
+"""The table of stages, from which come dvc.yaml, the running order and the provenance's chain.
 
 A new stage is `stages/NAME.py`, with a `run(ws, params)`, and an entry in STAGES. `make graph` then
 writes the repository's dvc.yaml again.
@@ -9,154 +9,120 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from gutenbpe.provenance import shipped
 from gutenbpe.workspace.params import Params
 from gutenbpe.workspace.paths import PLACEHOLDER, SPLITS
 from gutenbpe.workspace.paths import Workspace as W
 
 ITEM = "{item}"
-"""In a path, stands for the name of the item that the stage is running for."""
-ALL_PARAMS = "*"
-_FOR_THE_CARD = ["files.license", "files.origin"]
+"""In a path, this stands for the name of the item that a loop is running for."""
 
 
 @dataclass(frozen=True)
-class Each:
-    """Makes a stage run once for each item of a list or mapping in params.yaml."""
+class Loop:
+    """Makes a stage run once for each item of a list in params.yaml."""
 
-    key: str
-    """The list or mapping. A run depends on its own item alone."""
     names: Callable[[Params], list[str]]
-    """What DVC calls the items, in the order of params.yaml."""
-    loop: Mapping[str, Any]
-    """The loop, as dvc.yaml spells it."""
-    name_in_dvc: str = "${key}"
-    sources: Callable[[Params], list[str]] = lambda params: []
-    """The user's files or folders that the items name."""
-    source_in_dvc: str | None = None
+    """Gives DVC's names for the items, in the order of params.yaml."""
+    head: Mapping[str, Any]
+    """The `foreach` or `matrix` of dvc.yaml."""
+    variable: str
+    """What stands for an item's name in dvc.yaml."""
 
 
 @dataclass(frozen=True)
 class Stage:
-    """Paths start at the workspace's root, and one without a suffix is a folder."""
+    """What a stage reads and writes. Paths start at the workspace; one with no dot is a folder."""
 
     params: Sequence[str] = ()
-    """The sections or keys that have a say in what it writes. params.yaml may lack them."""
-    ignores: Sequence[str] = ()
-    """Keys within those that have none. A key of a list stands for that of each item."""
     deps: Sequence[str] = ()
+    source_keys: Sequence[str] = ()
+    """The optional keys of params.yaml that name other files for it to read."""
     outs: Sequence[str] = ()
     """Outputs that DVC's cache holds."""
     metrics: Sequence[str] = ()
     """Outputs that git holds and `dvc metrics` shows."""
     reports: Sequence[str] = ()
-    """Other outputs that git holds."""
-    each: Each | None = None
-    names_release: bool = False
-    """Whether it writes gutenbpe's version and fingerprints, and so follows them."""
+    """Other outputs that git holds. DVC keeps a stage that has any out of its run cache."""
+    loop: Loop | None = None
 
     @property
     def outputs(self) -> list[str]:
         return [*self.outs, *self.metrics, *self.reports]
 
     def items(self, params: Params) -> list[str] | None:
-        """What it runs once for each of, or None for a stage that simply runs once."""
-        return self.each.names(params) if self.each else None
+        """Return the names of a loop's items, or None for a stage that runs once."""
+        return self.loop.names(params) if self.loop else None
 
 
 STAGES = {
-    "download": Stage(params=["books"], deps=[W.pins_file, W.guesses_file], outs=[W.raw_dir]),
+    # It runs first, and follows `files` so that it can check an entry before DVC looks for it.
+    "download": Stage(
+        params=["books", "strip", "files"], deps=[W.pins_file, W.guesses_file], outs=[W.raw_dir]
+    ),
+    # The placeholder lets later stages depend on data/files while `files` is empty.
     "strip": Stage(
         params=["books", "strip"],
         deps=[W.raw_dir, W.pins_file, W.guesses_file],
         outs=[W.clean_dir, W.records_dir, f"{W.files_dir}/{PLACEHOLDER}"],
     ),
     "files": Stage(
-        each=Each(
-            "files",
+        loop=Loop(
             names=lambda params: [f"file{position}" for position in range(len(params.files))],
-            loop={"matrix": {"file": "${files}"}},
-            sources=lambda params: [entry.path for entry in params.files],
-            source_in_dvc="${item.file.path}",
+            head={"matrix": {"file": "${files}"}},
+            variable="${key}",
         ),
-        ignores=_FOR_THE_CARD,
         outs=[f"{W.files_dir}/{ITEM}.json"],
     ),
-    "curate": Stage(
-        params=["books", "curate.unwrap", "curate.markup", "split.heading", "split.headings"],
-        deps=[W.clean_dir, W.records_dir, W.pins_file],
-        outs=[W.curated_dir],
-    ),
     "split": Stage(
-        params=["curate", "split", "files", "train.normalizer"],
-        ignores=_FOR_THE_CARD,
-        deps=[W.clean_dir, W.curated_dir, W.files_dir],
-        outs=[W.splits_dir, f"{W.baselines_dir}/{PLACEHOLDER}"],
+        params=["books", "files", "curate", "split", "train.normalizer"],
+        deps=[W.clean_dir, W.records_dir, W.files_dir, W.pins_file],
+        outs=[W.curated_dir, W.splits_dir],
     ),
     "train": Stage(
         params=["train"],
-        deps=[
-            *(f"{W.splits_dir}/train.{kind}" for kind in ("txt", "index.jsonl", "groups.json")),
-            W.base_link,
-        ],
-        outs=[W.tokenizer, W.training],
+        deps=[f"{W.splits_dir}/train.{kind}" for kind in ("txt", "index.jsonl", "groups.json")],
+        source_keys=["train.base"],
+        outs=[W.tokenizer, W.training, W.train_options, W.chunk_counts],
     ),
-    "encode": Stage(deps=[W.splits_dir, W.tokenizer], outs=[W.tokens_dir]),
-    "shards": Stage(params=["encode"], deps=[W.tokenizer, W.tokens_dir], outs=[W.shards_dir]),
+    "encode": Stage(
+        params=["encode"], deps=[W.splits_dir, W.tokenizer], outs=[W.tokens_dir, W.shards_dir]
+    ),
     "report": Stage(
-        params=["ngram", "files", "train.mix"],
-        ignores=_FOR_THE_CARD,
-        deps=[W.clean_dir, W.files_dir, W.splits_dir, W.tokenizer, W.training, W.tokens_dir],
+        params=["ngram", "files"],
+        deps=[
+            *(W.clean_dir, W.files_dir, W.splits_dir),
+            *(W.tokenizer, W.training, W.train_options, W.tokens_dir),
+        ],
         metrics=[W.metrics],
         reports=[W.report],
     ),
-    # It ships a record of the stages that lead to it, and so depends on what they read and write.
-    "export": Stage(
-        params=shipped.PARAMS,
-        deps=[W.tokenizer, W.report, W.template_link, W.base_link],
-        outs=[W.export_dir],
-        names_release=True,
-    ),
-    "baseline": Stage(
-        each=Each(
-            "sweep.baselines",
-            names=lambda params: list(params.sweep.baselines),
-            loop={"foreach": "${sweep.baselines}"},
-            sources=lambda params: list(params.sweep.baselines.values()),
-            source_in_dvc="${item}",
-        ),
-        params=["ngram"],
-        deps=[W.splits_dir],
-        outs=[f"{W.baselines_dir}/{ITEM}.json"],
-    ),
+    # The sweep and the probe follow `train`, and the base, through a file that lacks the size.
     "sweep": Stage(
-        params=["sweep", "ngram", "train", "files"],
-        ignores=["train.vocab_size", *_FOR_THE_CARD],
-        deps=[W.splits_dir, W.baselines_dir, W.base_link],
-        outs=[W.sweep_tokenizer, W.sweep_details],
+        params=["sweep", "ngram", "files"],
+        deps=[W.splits_dir, W.train_options, W.chunk_counts],
+        source_keys=["sweep.baselines"],
+        outs=[W.sweep_tokenizer, W.sweep_details, W.baselines_dir],
         reports=[W.sweep, W.plots_dir],
     ),
-    # It records the stages above it, and so also depends on all that they read and write.
-    "provenance": Stage(
-        params=[ALL_PARAMS], ignores=["probe"], reports=[W.provenance, W.intoto], names_release=True
-    ),
-    "page": Stage(
-        deps=[
-            *(W.tokenizer, W.training, W.tokens_dir, W.baselines_dir, W.sweep_details),
-            *(W.splits_dir, W.report, W.sweep, W.provenance),
+    # It records the stages above it, so `deps_of` adds all that they read and write.
+    "export": Stage(
+        params=[
+            *("books", "files", "strip", "curate", "split"),
+            *("train", "encode", "ngram", "sweep", "export"),
         ],
-        outs=[W.page],
+        deps=[W.tokenizer, W.report],
+        source_keys=["train.base", "sweep.baselines", "export.chat_template"],
+        outs=[W.export_dir, W.page],
+        reports=[W.provenance, W.intoto],
     ),
     "probe": Stage(
-        each=Each(
-            "probe.vocab_sizes",
+        loop=Loop(
             names=lambda params: [str(size) for size in params.probe.vocab_sizes],
-            loop={"foreach": "${probe.vocab_sizes}"},
-            name_in_dvc="${item}",
+            head={"foreach": "${probe.vocab_sizes}"},
+            variable="${item}",
         ),
-        params=["probe", "train"],
-        ignores=["probe.vocab_sizes", "train.vocab_size"],
-        deps=[W.splits_dir, W.base_link],
+        params=["probe.train_bytes", "probe.seeds"],
+        deps=[W.splits_dir, W.train_options, W.chunk_counts],
         metrics=[f"{W.probe_dir}/{ITEM}.json"],
     ),
 }
@@ -173,6 +139,7 @@ CONTENTS: dict[str, Callable[[W, Params], list[Path]]] = {
         *([ws.dealt_by_path] if params.files else []),
     ],
     W.tokens_dir: lambda ws, _: [at(s) for s in SPLITS for at in (ws.tokens, ws.offsets)],
+    W.baselines_dir: lambda ws, params: [*map(ws.baseline, sorted(params.sweep.baselines))],
 }
 """The files that these folders must hold. Any other output folder holds what is found in it."""
 
@@ -187,37 +154,48 @@ PLOTS = {
 
 
 def recorded_stages(*, only_shipped: bool = False) -> dict[str, Stage]:
-    """The stages that the provenance records, or the export's part of it, in running order."""
+    """Return the stages that the provenance records, or that the copy in an export does."""
     names = list(STAGES)
-    recorded = shipped.STAGES if only_shipped else names[: names.index("provenance")]
-    return {name: STAGES[name] for name in recorded}
+    last = names.index("report" if only_shipped else "export")
+    return {name: STAGES[name] for name in names[: last + 1]}
 
 
 def deps_of(name: str) -> list[str]:
-    """What a stage reads, apart from its plan and the user's files."""
+    """Return what a stage reads, apart from the code and the user's files."""
     deps = list(STAGES[name].deps)
-    if name in ("export", "provenance"):
-        for stage in recorded_stages(only_shipped=name == "export").values():
-            deps += [*stage.deps, *map(place_of, stage.outputs)]
+    if name == "export":
+        earlier = list(recorded_stages().values())[:-1]
+        deps = [path for stage in earlier for path in (*stage.deps, *map(place_of, stage.outputs))]
     return [dep for dep in dict.fromkeys(deps) if str(PurePosixPath(dep).parent) not in deps]
 
 
+def sources(params: Params) -> dict[str, list[str]]:
+    """Return the user's files and folders, by the key of params.yaml that names them."""
+    return {
+        "files": [entry.path for entry in params.files],
+        "train.base": [params.train.base] if params.train.base else [],
+        "sweep.baselines": list(params.sweep.baselines.values()),
+        "export.chat_template": params.export.template_files,
+    }
+
+
 def place_of(output: str) -> str:
-    """The file or folder that an output takes up. Items share one folder."""
+    """Return the file or folder that an output takes up. The items of a loop share one folder."""
     path = PurePosixPath(output)
     return str(path.parent) if ITEM in output or path.name == PLACEHOLDER else output
 
 
 def places(*, cached_only: bool = False) -> dict[str, str]:
-    """The files and folders that a run replaces, each with the stage that fills it."""
-    owners = {W.plan_dir: "plan"}
-    for name, stage in STAGES.items():
-        owners |= dict.fromkeys(map(place_of, stage.outs if cached_only else stage.outputs), name)
-    return owners
+    """Return the files and folders that a run replaces, each with the stage that fills it."""
+    return {
+        place_of(output): name
+        for name, stage in STAGES.items()
+        for output in (stage.outs if cached_only else stage.outputs)
+    }
 
 
 def item_files(ws: W, params: Params, folder: str) -> list[Path] | None:
-    """The outputs of the items that share a folder. None for a path that is no such folder."""
+    """Return the outputs of the loop that fills this folder, or None if no loop does."""
     for stage in STAGES.values():
         for output in stage.outputs:
             if ITEM in output and place_of(output) == folder:

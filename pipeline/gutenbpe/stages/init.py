@@ -1,4 +1,4 @@
-"""Makes a workspace outside the repository."""
+"""Makes a workspace outside the repository: params.yaml, dvc.yaml, and git's and DVC's files."""
 
 import json
 import os
@@ -20,17 +20,16 @@ from gutenbpe.common.files import json_bytes, read_bytes, sha256_bytes, write_by
 from gutenbpe.gutenberg.guessing import guess_book
 from gutenbpe.gutenberg.sample import SAMPLE_BOOK
 from gutenbpe.gutenberg.strip import strip_book
-from gutenbpe.stages import dvcfile, graph, plan
+from gutenbpe.stages import dvcfile, graph
 from gutenbpe.workspace import code
-from gutenbpe.workspace.fingerprint import Sources
 from gutenbpe.workspace.guesses import guesses_text
-from gutenbpe.workspace.params import SAMPLE_EBOOK, Params
+from gutenbpe.workspace.params import SAMPLE_EBOOK
 from gutenbpe.workspace.paths import Workspace
 
 TEMPLATES = Path(__file__).with_name("templates")
 DVC_CONFIG = ".dvc/config"
 
-# Stored under other names, or git and DVC would obey them inside the repository.
+# These are stored under other names, or git and DVC would obey them inside the repository.
 _COPIED = {
     ".dvc/.gitignore": "dvc-gitignore.txt",
     ".dvcignore": "dvcignore.txt",
@@ -84,7 +83,7 @@ def init(ws: Workspace, *, sample: bool = False) -> Changes:
 
 
 def dvc_config(ws: Workspace, unwanted_cache_type: str | None = None) -> bytes:
-    """The workspace's .dvc/config, with the remote by which dvc.yaml names the user's files."""
+    """Return the workspace's .dvc/config, with the remote by which dvc.yaml names the user's files."""
     if not ws.at(DVC_CONFIG).exists():
         return read_bytes(TEMPLATES / "dvc-config.txt")
     try:
@@ -137,25 +136,30 @@ def template(name: str) -> bytes:
     return read_bytes(TEMPLATES / _COPIED[name]) + "".join(f"{rule}\n" for rule in rules).encode()
 
 
-def stamp(params: Params | None = None) -> bytes:
-    """gutenbpe.lock: the installed code, and what a later upgrade needs to tell ours from yours."""
-    pipeline = dvcfile.text(params)
+def stamp() -> bytes:
+    """Return gutenbpe.lock, which names the code and lets an upgrade find the user's edits.
+
+    Every stage depends on the file, so nothing in it may vary with params.yaml.
+    """
     return json_bytes(
         {
             "version": code.STAMP_VERSION,
             "gutenbpe": __version__,
-            "code": plan.fingerprints(Sources.installed()),
-            "stages_sha256": sha256_bytes(pipeline.encode()),
-            "definitions": definitions(yaml.safe_load(pipeline)),
+            "code_sha256": code.code_sha256(),
+            "stages_sha256": sha256_bytes(dvcfile.text().encode()),
+            "definitions": definitions(yaml.safe_load(dvcfile.text())),
             "outputs": list(graph.places()),
         }
     )
 
 
-def definitions(pipeline: Mapping[str, Any]) -> dict[str, str]:
-    """A short hash of each stage and named plot in a dvc.yaml, however the file is laid out."""
+def definitions(pipeline: Mapping[str, Any], *, with_sources: bool = False) -> dict[str, str]:
+    """Return a short hash of each stage and named plot in a dvc.yaml, however the file is laid out."""
     named = [plot for plot in pipeline.get("plots", ()) if isinstance(plot, dict)]
-    entries = {f"stages.{name}": stage for name, stage in pipeline.get("stages", {}).items()}
+    entries = {
+        f"stages.{name}": stage if with_sources else dvcfile.without_sources(name, stage)
+        for name, stage in pipeline.get("stages", {}).items()
+    }
     entries |= {f"plots.{name}": value for plot in named for name, value in plot.items()}
     return {
         key: sha256_bytes(json.dumps(value, default=str).encode())[:16]

@@ -1,7 +1,5 @@
 """Runs the stages: one at a time for DVC, or all of them in this process."""
 
-import atexit
-import gc
 import json
 import os
 import re
@@ -14,13 +12,15 @@ from importlib import import_module
 
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import remove_abandoned
-from gutenbpe.stages import dvcfile, graph, plan
-from gutenbpe.stages.experiments import refuse_partial_copy
+from gutenbpe.stages import dvcfile, graph
+from gutenbpe.stages.required import add_missing_params
+from gutenbpe.stages.sources import refuse_partial_copy, refuse_sources_in_outputs
+from gutenbpe.workspace.code import check_code
 from gutenbpe.workspace.params import Params, load_params
 from gutenbpe.workspace.paths import PLACEHOLDER, Workspace, keep_only
 
 STAGES = tuple(graph.STAGES)
-"""In running order. The plan is not among them, since only DVC needs it."""
+"""The names of the stages, in running order."""
 LOG_VERSION = 1
 LOGGED_VARIABLES = ("GUTENBERG_MIRROR", "GUTENBPE_THREADS", "GUTENBPE_ENGINE")
 
@@ -32,30 +32,22 @@ def run_all(ws: Workspace, params: Params, stages: Iterable[str] = STAGES) -> No
 
 
 def run_stage(ws: Workspace, stage: str, item: str | None = None) -> None:
-    """Run a stage on DVC's behalf: only on the code that DVC hashed, and with a line in the log."""
-    if "DVC_STAGE" in os.environ:
-        _tune_process(stage)
+    """Run a stage as dvc.yaml does: after the checks of the workspace, and with a line in the log."""
     with _logged(ws, stage if item is None else f"{stage}@{item}"):
-        plan.check_code(ws, stage)
-        planned = "DVC_STAGE" in os.environ and stage != plan.NAME
-        params = plan.params_for(ws, stage, item) if planned else load_params(ws)
-        items = None if stage == plan.NAME else graph.STAGES[stage].items(params)
+        check_code(ws)
+        params = load_params(ws)
+        items = graph.STAGES[stage].items(params)
         if item is not None and item not in (items or ()):
             known = f"params.yaml gives it {', '.join(items)}" if items else "it has none"
             raise GutenbpeError(f"the {stage} stage has no item {item!r}; {known}")
         _remove_abandoned_writes(ws)
         refuse_partial_copy(ws, params)
-        if stage == plan.NAME:
-            dvcfile.check_sources(ws, params)
-            plan.run(ws, params)
-            return
-        if planned:
-            plan.check_current(ws, params, stage, item)
-        else:  # a run by hand needs no plan, and so may have had none of its checks
-            plan.refuse_sources_in_outputs(ws, params)
+        refuse_sources_in_outputs(ws, params)
+        if ws.dvc_file.exists():
+            if stage == "download":
+                add_missing_params(ws)
+            dvcfile.keep_in_step(ws, params, stage)
         try:
-            if not planned:
-                _catch_up(ws, params, stage)
             _run(ws, params, stage, items if item is None else [item])
         except FileNotFoundError as error:
             raise GutenbpeError(
@@ -63,56 +55,28 @@ def run_stage(ws: Workspace, stage: str, item: str | None = None) -> None:
             ) from None
 
 
-def _catch_up(ws: Workspace, params: Params, stage: str) -> None:
-    """Scripts for 0.1.0 know no curate stage, and run the export before the report."""
-    if stage == "split":
-        _run(ws, params, "curate", None)
-    elif stage == "export":
-        from gutenbpe.stages.proof import awaits_report
-
-        if awaits_report(ws, params):
-            _run(ws, params, "report", None)
-
-
-def _tune_process(stage: str) -> None:
-    """Spare a process that runs just one stage what would be a third of a small stage's time."""
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)  # so that nothing is collected on the way out
-    if stage != "probe":  # only it multiplies matrices, and idle threads spin
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-
-
 def _run(ws: Workspace, params: Params, stage: str, items: list[str] | None) -> None:
-    _remove_leftovers(ws, params, stage)
+    if stage == "download":
+        # DVC forgets the manifest of an entry that has left `files`, but would go on hashing it.
+        manifests = map(ws.manifest, range(len(params.files)))
+        keep_only(ws.files_dir, [ws.files_dir / PLACEHOLDER, *manifests])
     if items is None:
         import_module(f"gutenbpe.stages.{stage}").run(ws, params)
     for item in items or ():
         import_module(f"gutenbpe.stages.{stage}").run(ws, params, item)
 
 
-def _remove_leftovers(ws: Workspace, params: Params, stage: str) -> None:
-    """DVC forgets the output of an item taken out of params.yaml, but would go on hashing it.
-
-    The first stage that reads the items' folder takes it out.
-    """
-    for dep in graph.STAGES[stage].deps:
-        wanted = graph.item_files(ws, params, dep)
-        first_reader = next(name for name, other in graph.STAGES.items() if dep in other.deps)
-        if wanted is not None and stage == first_reader:
-            keep_only(ws.at(dep), [ws.at(dep) / PLACEHOLDER, *wanted])
-
-
 def _remove_abandoned_writes(ws: Workspace) -> None:
     """Clear up after killed runs, in the folders that DVC doesn't itself empty."""
     outputs = (output for stage in graph.STAGES.values() for output in stage.outputs)
-    own = [ws.root, ws.private_dir, ws.store_dir, ws.hashes_dir, ws.plots_dir]
+    own = [ws.root, ws.private_dir, ws.store_dir, ws.plots_dir]
     for folder in {*own, *(ws.at(path).parent for path in outputs)}:
         remove_abandoned(folder)
 
 
 @contextmanager
 def _logged(ws: Workspace, stage: str) -> Iterator[None]:
-    """Note the when, where and how of a run, which no tracked file may hold."""
+    """Log the time, host and environment of a run, which no tracked file may hold."""
     started, clock, error = datetime.now(UTC), time.perf_counter(), None
     try:
         yield

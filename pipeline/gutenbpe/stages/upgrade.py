@@ -1,64 +1,24 @@
 """Moves a workspace on to the installed gutenbpe, and keeps what the user has added to it."""
 
-from collections.abc import Iterator, MutableMapping
-from io import StringIO
+import re
+from collections.abc import Iterator, MutableMapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-
+from gutenbpe import migrate_dag, migrate_params
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import read_bytes, sha256_bytes, write_bytes
-from gutenbpe.stages import dvcfile, graph, init, old_cache
+from gutenbpe.common.wording import first_few
+from gutenbpe.stages import dvcfile, graph, init
 from gutenbpe.stages.entries import warn_of_lost_prose, write_missing_entries
-from gutenbpe.stages.old_reading import warn_of_new_reading, without_old_kind
+from gutenbpe.stages.required import with_missing_params
 from gutenbpe.workspace import code
 from gutenbpe.workspace.params import Params, load_params, parse_params
 from gutenbpe.workspace.paths import Workspace, workspace_lock
 from gutenbpe.workspace.validation import read_yaml
 
-# Keeps a comment in dvc.yaml with the stage or key below it.
-#
-# ruamel ties it to the stage above, and it would be lost when an upgrade renews that.
-
-Remarks = dict[tuple[str, ...], list[bytes]]
+_Comments = dict[tuple[str, ...], list[bytes]]
 """Lines of comment, by the keys that lead to what they stand above."""
-
-
-def lift(text: bytes) -> tuple[bytes, Remarks]:
-    """The text without them, and the comments."""
-    lines = text.split(b"\n")
-    remarks, taken = {}, set[int]()
-    for keys, line, column in _places(text):
-        first = line
-        while first and lines[first - 1][: column + 1].lstrip().startswith(b"#"):
-            first -= 1
-        remarks[keys] = lines[first:line]
-        taken.update(range(first, line))
-    return b"\n".join(line for at, line in enumerate(lines) if at not in taken), remarks
-
-
-def put_back(text: bytes, remarks: Remarks) -> bytes:
-    lines = text.split(b"\n")
-    for keys, line, _ in sorted(_places(text), key=lambda place: -place[1]):
-        lines[line:line] = remarks.get(keys, [])
-    return b"\n".join(lines)
-
-
-def _places(text: bytes) -> Iterator[tuple[tuple[str, ...], int, int]]:
-    """The line and column of each key at the top, and of each stage."""
-    pipeline: Any = YAML().load(text) or {}
-    for above, mapping in (((), pipeline), (("stages",), pipeline.get("stages"))):
-        if mapping and not mapping.fa.flow_style():
-            for key, (line, column, *_) in (mapping.lc.data or {}).items():
-                yield (*above, key), line, column
-
-
-# Moves a workspace on to the installed gutenbpe, and keeps what the user has added to it.
-
-_FIRST_STAGES = init.TEMPLATES / "stages-0.1.0.yaml"
-"""Version 1 of gutenbpe.lock has no hash for each stage, so edits are found by comparing."""
-_ALL_OF_DATA = b"/data/"
 
 
 def upgrade(ws: Workspace) -> init.Changes:
@@ -68,29 +28,32 @@ def upgrade(ws: Workspace) -> init.Changes:
         raise GutenbpeError(f"{ws.params_file} is missing; `gutenbpe init DIR` makes a workspace")
     changes = init.Changes()
     with workspace_lock(ws):
-        stamp = code.read_stamp(ws)
+        stamp = migrate_dag.upgrade_stamp(code.read_stamp(ws))
         init.refuse_taken_places(ws, _new_places(ws, stamp))
+        values = migrate_params.drop_removed_kind(read_yaml(ws.params_file))
+        params = parse_params(values, ws.params_file.name)
         typed = read_bytes(ws.params_file)
-        params = parse_params(_without_old_kinds(read_yaml(ws.params_file)), ws.params_file.name)
-        files = _pipeline_files(ws, stamp, params) | {ws.params_file: without_old_kind(typed)}
-        if files[ws.params_file] != typed or (stamp.get("version") == 1 and params.files):
-            warn_of_new_reading()
-        config_file = ws.at(init.DVC_CONFIG)
-        was_linked = stamp.get("gutenbpe") == "0.2.0"
-        files[config_file] = init.dvc_config(ws, old_cache.CACHE_TYPE if was_linked else None)
-        if was_linked and b"hardlink" not in files[config_file]:
-            old_cache.separate_from_cache(ws)
+        converted = migrate_params.upgrade_params_text(typed)
+        files = _pipeline_files(ws, stamp, params)
+        files[ws.params_file] = with_missing_params(converted, params)
+        if converted != typed or (params.files and migrate_dag.read_files_otherwise(stamp)):
+            migrate_params.warn_of_new_reading()
+
+        config, linked = ws.at(init.DVC_CONFIG), migrate_dag.unwanted_cache_type(stamp)
+        files[config] = init.dvc_config(ws, linked)
+        if linked and b"hardlink" not in files[config]:
+            migrate_dag.separate_from_cache(ws.root)
         had_guesses = ws.guesses_file.exists()
         write_missing_entries(ws, params)
         warn_of_lost_prose(ws, params)
         changes.written += [] if had_guesses else [ws.guesses_file]
-        files[ws.root / ".gitignore"] = _gitignore(ws, narrow=stamp.get("version") == 1)
-        if _needs_git(ws):  # as a workspace that came in an archive does
+        files[ws.root / ".gitignore"] = _gitignore(ws, migrate_dag.retired_ignore_rules(stamp))
+        if _needs_git(ws):  # A workspace that came in an archive has no repository.
             files |= {path: data for path, data in init.ensure_git(ws).items() if not path.exists()}
-        files[ws.code_stamp] = init.stamp(
-            params
-        )  # last, so that an interrupted upgrade can be repeated
-        for path, data in files.items():
+        migrate_dag.remove_retired_files(ws.root, stamp)
+
+        # The stamp comes last, so that an interrupted upgrade can be repeated.
+        for path, data in (files | {ws.code_stamp: init.stamp()}).items():
             if not path.exists() or read_bytes(path) != data:
                 write_bytes(path, data)
                 changes.written.append(path)
@@ -98,19 +61,11 @@ def upgrade(ws: Workspace) -> init.Changes:
 
 
 def renew_repository() -> None:
-    """What `make graph` does after a change to the table of stages."""
+    """Write the repository's dvc.yaml and .gitignore from the table, as `make graph` does."""
     ws = Workspace.find()
-    write_bytes(ws.dvc_file, dvcfile.text(load_params(ws), in_repository=True).encode())
-    write_bytes(ws.root / ".gitignore", _gitignore(ws, narrow=False))
-
-
-def _without_old_kinds(values: Any) -> Any:
-    match values:
-        case {"files": [*entries]}:
-            for entry in entries:
-                if isinstance(entry, dict) and entry.get("kind") == "auto-0.1.0":
-                    del entry["kind"]
-    return values
+    fresh = dvcfile.text(in_repository=True).encode()
+    write_bytes(ws.dvc_file, _with_sources(ws, load_params(ws), fresh))
+    write_bytes(ws.root / ".gitignore", _gitignore(ws, []))
 
 
 def _needs_git(ws: Workspace) -> bool:
@@ -119,50 +74,77 @@ def _needs_git(ws: Workspace) -> bool:
 
 
 def _new_places(ws: Workspace, stamp: dict[str, Any]) -> list[str]:
-    """The outputs that the workspace's pipeline has not had so far."""
-    if stamp.get("version") == code.STAMP_VERSION:
-        return [place for place in graph.places() if place not in stamp["outputs"]]
-    # Version 1 lists no outputs, and neither does a damaged file, but their dvc.yaml names them.
-    pipeline = _FIRST_STAGES if stamp else ws.dvc_file
-    words = read_bytes(pipeline).decode(errors="replace") if pipeline.exists() else ""
-    return [place for place in graph.places() if place not in words]
+    """Return the outputs that the workspace's pipeline has not had so far."""
+    words = read_bytes(ws.dvc_file).decode(errors="replace") if ws.dvc_file.exists() else ""
+    return [place for place in graph.places() if place not in stamp.get("outputs", words)]
 
 
 def _pipeline_files(ws: Workspace, stamp: dict[str, Any], params: Params) -> dict[Path, bytes]:
-    fresh = dvcfile.text(params).encode()
-    written = stamp.get("stages_sha256")
-    if not ws.dvc_file.exists() or sha256_bytes(read_bytes(ws.dvc_file)) == written:
-        return {ws.dvc_file: fresh}
+    """Return the new dvc.yaml and dvc.lock, and a dvc.yaml.new if the user must merge by hand."""
+    fresh = dvcfile.text().encode()
+    written = read_bytes(ws.dvc_file) if ws.dvc_file.exists() else None
+    last = stamp.get("definitions", {})
+    conflicts: list[str] = []
+    if written is None or sha256_bytes(written) == stamp.get("stages_sha256"):
+        merged = fresh
+    else:
+        merged, conflicts = _merged(ws, written, fresh, last)
+    files = {ws.dvc_file: _with_sources(ws, params, merged, skip=conflicts)}
+    stages = dvcfile.round_trip().load(merged).get("stages", {})
+    files |= _lock_without(ws, {key.removeprefix("stages.") for key in last} - set(stages))
+    migrate_dag.warn_of_retired_names(stages)
+    if conflicts:
+        proposed = ws.dvc_file.with_name("dvc.yaml.new")
+        files[proposed] = _with_sources(ws, params, fresh)
+        warn(
+            f"{ws.dvc_file} has edits of yours to {', '.join(conflicts)}, which this release "
+            f"changes too; they were kept, so bring in the changes from {proposed} before you run "
+            "`dvc repro`"
+        )
+    return files
+
+
+def _with_sources(ws: Workspace, params: Params, text: bytes, skip: Sequence[str] = ()) -> bytes:
+    """Return the text of a dvc.yaml with the deps that params.yaml asks for."""
+    before, after = (dvcfile.round_trip().load(text) for _ in range(2))
+    names = [name for name in graph.STAGES if f"stages.{name}" not in skip]
+    dvcfile.renew_sources(ws, params, after.get("stages", {}), names)
+    return text if after == before else dvcfile.dump(after)
+
+
+def _lock_without(ws: Workspace, stages: set[str]) -> dict[Path, bytes]:
+    """DVC would keep the entries of stages that are gone from dvc.yaml for ever."""
+    path = ws.dvc_file.with_suffix(".lock")
+    if not path.is_file() or not (stages := {name for name in stages if "." not in name}):
+        return {}
+    entry = (
+        rb"^  (?:%b)(?:@.*)?:\r?\n(?:   .*\n|\r?\n)*" % "|".join(map(re.escape, stages)).encode()
+    )
+    return {path: re.sub(entry, b"", read_bytes(path), flags=re.MULTILINE)}
+
+
+def _merged(
+    ws: Workspace, written: bytes, fresh: bytes, last: dict[str, str]
+) -> tuple[bytes, list[str]]:
+    """Return the user's dvc.yaml with our stages renewed, and what both sides have changed."""
     before = read_yaml(ws.dvc_file)
     if not _is_pipeline(before):
         raise GutenbpeError(
             f"{ws.dvc_file} does not list stages as DVC needs; repair it, or move it away to get "
             "a new one"
         )
-    yaml = YAML()
-    yaml.preserve_quotes, yaml.width = True, 4096
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    first = read_bytes(_FIRST_STAGES)
-    typed = read_bytes(ws.dvc_file).replace(b"\r\n", b"\n")
-    bare, comments = lift(typed.replace(_heading(first), _heading(fresh)))
-    theirs = yaml.load(bare) or yaml.map()
-    conflicts = _merge(theirs, yaml.load(fresh), _last_written(stamp))
-    files = {}
-    if theirs != before:
-        yaml.dump(theirs, merged := StringIO())
-        files[ws.dvc_file] = put_back(merged.getvalue().encode(), comments)
-    if conflicts:
-        proposed = ws.dvc_file.with_name("dvc.yaml.new")
-        files[proposed] = fresh
-        warn(
-            f"{ws.dvc_file} has edits of yours to {', '.join(conflicts)}, which this release "
-            f"changes too; they were kept, so bring in the changes from {proposed}"
-        )
-    return files
-
-
-def _heading(pipeline: bytes) -> bytes:
-    return pipeline.partition(b"\n\n")[0]
+    header = fresh.partition(b"\n\n")[0] + b"\n"
+    text = migrate_dag.with_header(written.replace(b"\r\n", b"\n"), header)
+    bare, comments = _lift_comments(text)
+    editor = dvcfile.round_trip()
+    theirs = editor.load(bare) or editor.map()
+    conflicts = _merge(theirs, editor.load(fresh), last)
+    if theirs == before:
+        return written, conflicts
+    for gone, heir in migrate_dag.MERGED_STAGES.items():
+        if gone not in theirs.get("stages", ()):
+            comments.setdefault(("stages", heir), []).extend(comments.get(("stages", gone), ()))
+    return _put_comments_back(dvcfile.dump(theirs), comments), conflicts
 
 
 def _is_pipeline(value: Any) -> bool:
@@ -171,22 +153,18 @@ def _is_pipeline(value: Any) -> bool:
     return isinstance(value.get("stages", {}), dict) and isinstance(value.get("plots", []), list)
 
 
-def _last_written(stamp: dict[str, Any]) -> dict[str, str]:
-    """The hash of each stage and plot, as gutenbpe last wrote it."""
-    return stamp.get("definitions") or init.definitions(read_yaml(_FIRST_STAGES))
-
-
 def _merge(theirs: MutableMapping[str, Any], ours: Any, last: dict[str, str]) -> list[str]:
-    """Renew what stands as gutenbpe wrote it. Returns what both the user and we have changed."""
+    """Renew each stage and plot that stands as gutenbpe last wrote it. Return the conflicts."""
     now, new = init.definitions(theirs), init.definitions(ours)
+    verbatim = init.definitions(theirs, with_sources=True)
     conflicts = []
     for key in {**new, **last}:
         section, _, name = key.partition(".")
         if new.get(key) in (now.get(key), last.get(key)):
             continue
-        if now.get(key) == last.get(key):
+        if last.get(key) in (now.get(key), verbatim.get(key)):
             _take(theirs, ours, section, name)
-        elif key in last:
+        elif key in last or not last:
             conflicts.append(key)
         else:
             raise GutenbpeError(
@@ -214,25 +192,51 @@ def _take(theirs: MutableMapping[str, Any], ours: Any, section: str, name: str) 
         stages.insert(min(later, default=len(stages)), name, ours["stages"][name])
 
 
-def _gitignore(ws: Workspace, *, narrow: bool) -> bytes:
-    """With a rule for each cached output. Release 0.1.0's rule for all of data/ gives way."""
+def _lift_comments(text: bytes) -> tuple[bytes, _Comments]:
+    """Take out the comments above each stage and each key at the top.
+
+    ruamel ties such a comment to the stage before it, so it would be lost when that is renewed.
+    """
+    lines = text.split(b"\n")
+    comments, taken = {}, set[int]()
+    for keys, line, column in _positions(text):
+        first = line
+        while first and lines[first - 1][: column + 1].lstrip().startswith(b"#"):
+            first -= 1
+        comments[keys] = lines[first:line]
+        taken.update(range(first, line))
+    return b"\n".join(line for at, line in enumerate(lines) if at not in taken), comments
+
+
+def _put_comments_back(text: bytes, comments: _Comments) -> bytes:
+    lines = text.split(b"\n")
+    for keys, line, _ in sorted(_positions(text), key=lambda position: -position[1]):
+        lines[line:line] = comments.get(keys, [])
+    return b"\n".join(lines)
+
+
+def _positions(text: bytes) -> Iterator[tuple[tuple[str, ...], int, int]]:
+    """Yield the line and column of each key at the top, and of each stage."""
+    pipeline: Any = dvcfile.round_trip().load(text) or {}
+    for above, mapping in (((), pipeline), (("stages",), pipeline.get("stages"))):
+        if mapping and not mapping.fa.flow_style():
+            for key, (line, column, *_) in (mapping.lc.data or {}).items():
+                yield (*above, key), line, column
+
+
+def _gitignore(ws: Workspace, retired: list[str]) -> bytes:
+    """Return .gitignore with a rule for each cached output, and without the retired rules."""
     path = ws.root / ".gitignore"
     if not path.exists():
         return init.template(path.name)
     written = read_bytes(path).splitlines()
-    lines = [line for line in written if line != b"/data/.ran"]
-    missing = [rule.encode() for rule in dvcfile.ignore_rules() if rule.encode() not in lines]
-    if narrow and _ALL_OF_DATA in lines:
-        at = lines.index(_ALL_OF_DATA)
-        lines[at : at + 1] = missing
+    lines = [line for line in written if line.decode(errors="replace") not in retired]
+    lines += [rule.encode() for rule in dvcfile.ignore_rules() if rule.encode() not in lines]
+    if b"/data/" in set(written) - set(lines):
         ours = {ws.at(place) for place in graph.places()}
         if others := sorted(path.name for path in set(ws.data_dir.glob("[!.]*")) - ours):
             warn(
                 f"git now ignores only the pipeline's outputs in {ws.data_dir}, and so sees "
-                f"{', '.join(others[:10])}; `dvc add` or a rule in .gitignore keeps them out of it"
+                f"{first_few(others)}; `dvc add` or a rule in .gitignore keeps them out of it"
             )
-    elif missing or lines != written:
-        lines += missing
-    else:
-        return read_bytes(path)
-    return b"".join(line + b"\n" for line in lines)
+    return read_bytes(path) if lines == written else b"".join(line + b"\n" for line in lines)

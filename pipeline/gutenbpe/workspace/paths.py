@@ -12,15 +12,14 @@ from filelock import FileLock, Timeout
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import is_partial, remove_abandoned, write_bytes
 
-# Where a workspace keeps each of its files.
-
 SPLITS = ("train", "val", "test")
 PLACEHOLDER = ".keep"
+QUIET_WAIT_SECONDS = 5
 
 
 @dataclass(frozen=True)
 class _At:
-    """A fixed path: a Path on a workspace, and on the class its spelling from the root."""
+    """A fixed path. A workspace gives it as a Path, and the class as text from the root."""
 
     relative: str
 
@@ -44,21 +43,16 @@ class Workspace:
     dvc_file = _At("dvc.yaml")
     pins_file = _At("books.jsonl")
     guesses_file = _At("guesses.yaml")
-    template_link = _At(".chat_template.link")
-    base_link = _At(".base.link")
     local_mirror = _At("mirror")
     source_root = _At("pipeline")  # only in the repository
     code_stamp = _At("gutenbpe.lock")  # only outside it
 
     private_dir = _At(".gutenbpe")  # tracked by neither git nor DVC
     store_dir = _At(".gutenbpe/store")
-    hashes_dir = _At(".gutenbpe/hashes")
-    results_dir = _At(".gutenbpe/results")
     run_log = _At(".gutenbpe/runs.jsonl")
     unreachable = _At(".gutenbpe/unreachable")
 
     data_dir = _At("data")
-    plan_dir = _At("data/plan")
     raw_dir = _At("data/raw")
     clean_dir = _At("data/clean")
     records_dir = _At("data/records")
@@ -105,7 +99,7 @@ class Workspace:
         )
 
     def at(self, relative: str) -> Path:
-        """A path that is spelled from the root, as in the table of stages."""
+        """Return the place of a path that starts at the root, as in the table of stages."""
         elsewhere = self.data_root if relative.partition("/")[0] == "data" else None
         return (elsewhere or self.root) / relative
 
@@ -149,12 +143,12 @@ class Workspace:
         return sorted(int(stem) for stem in stems if stem.isdecimal())
 
     def relative(self, path: Path) -> str:
-        """How a tracked file spells one of this workspace's paths."""
+        """Return one of this workspace's paths as a tracked file names it, from the root."""
         return path.relative_to(self.root).as_posix()
 
 
 def hold_open(folder: Path) -> None:
-    """Make sure of a folder that holds one file for each item of a list, which may be empty."""
+    """Put a placeholder into an output folder that may otherwise be empty."""
     write_bytes(
         folder / PLACEHOLDER, b"DVC needs this folder to exist, and warns if it is empty.\n"
     )
@@ -171,11 +165,6 @@ def keep_only(folder: Path, wanted: Iterable[Path]) -> None:
                 path.rmdir()
         elif not is_partial(path):  # a live run is writing it
             path.unlink(missing_ok=True)
-
-
-# Makes the commands that edit a workspace's tracked files take turns.
-
-QUIET_WAIT_SECONDS = 5
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Keeps a DVC experiment from building on only a part of the user's text."""
+"""Checks that a run can neither delete the user's own files, nor build on only some of them."""
 
 import os
 import shlex
@@ -6,9 +6,41 @@ import subprocess
 from pathlib import Path
 
 from gutenbpe.common.errors import GutenbpeError
+from gutenbpe.stages import graph
 from gutenbpe.workspace.listing import names_under
 from gutenbpe.workspace.params import Params
 from gutenbpe.workspace.paths import Workspace
+
+
+def refuse_sources_in_outputs(ws: Workspace, params: Params) -> None:
+    """DVC clears an output before its stage runs, so none may overlap the user's own files."""
+    places = {place: _locations(ws.at(place)) for place in graph.places()}
+    for key, paths in graph.sources(params).items():
+        for source in paths:
+            reached = _reached_from(ws.root / source)
+            for place, locations in places.items():
+                pairs = [(path, output) for path in reached for output in locations]
+                if any(path.is_relative_to(output) for path, output in pairs):
+                    raise GutenbpeError(
+                        f"{key} names {source}, which leads into {place}, and the "
+                        f"{graph.places()[place]} stage replaces all that is there; move or copy "
+                        "it elsewhere, and give the new path in params.yaml"
+                    )
+                if any(output.is_relative_to(path) for path, output in pairs):
+                    raise GutenbpeError(
+                        f"{key} names {source}, which holds the pipeline's own {place}; "
+                        "name only your own files or folders in it"
+                    )
+
+
+def _locations(path: Path) -> set[Path]:
+    return {Path(os.path.abspath(path)), Path(os.path.realpath(path))}
+
+
+def _reached_from(source: Path) -> set[Path]:
+    """Return where a source lies, and where the links to files within it lead."""
+    inside = (Path(folder, name) for folder, _, names in os.walk(source) for name in names)
+    return _locations(source) | {Path(os.path.realpath(p)) for p in inside if p.is_symlink()}
 
 
 def refuse_partial_copy(ws: Workspace, params: Params) -> None:
@@ -37,7 +69,7 @@ def refuse_partial_copy(ws: Workspace, params: Params) -> None:
 
 
 def _git_lists(ws: Workspace, *arguments: str) -> bool:
-    """Whether `git ls-files` lists anything. The last argument is a path."""
+    """Tell whether `git ls-files` lists anything. The last argument is a path."""
     *flags, path = arguments
     command = ["git", "--literal-pathspecs", "ls-files", *flags, "--", path]
     return bool(subprocess.run(command, cwd=ws.root, capture_output=True).stdout)

@@ -108,6 +108,7 @@ bench: setup .venv/peers .venv/test-tools
 	$(if $(BENCH),,"$(BIN)/python" -m benchmarks.training)
 	$(if $(BENCH),,"$(BIN)/python" -m benchmarks.base)
 	$(if $(BENCH),,"$(BIN)/python" -m benchmarks.pipeline)
+	$(if $(BENCH),,"$(BIN)/python" -m benchmarks.toolchain)
 
 bench-scale: setup
 	"$(BIN)/python" -m benchmarks.scale

@@ -24,7 +24,7 @@ from gutenbpe.gutenberg.catalog import language_code
 from gutenbpe.gutenberg.record import read_record, recorded_starts
 from gutenbpe.stages import files
 from gutenbpe.workspace.params import Params, SplitParams
-from gutenbpe.workspace.paths import SPLITS, Workspace, hold_open
+from gutenbpe.workspace.paths import SPLITS, Workspace
 from gutenbpe.workspace.pins import all_books
 
 _TASK_FACTOR = 4
@@ -61,7 +61,6 @@ def run(ws: Workspace, params: Params, replay: Iterable[str] = ()) -> None:
         write_json(ws.dealt_by_path, {"version": 1, "splits": digits})
     else:
         ws.dealt_by_path.unlink(missing_ok=True)
-    hold_open(ws.baselines_dir)
 
 
 def _book(ws: Workspace, split: SplitParams, ebook: int, group: str | None) -> Book:

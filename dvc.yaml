@@ -1,114 +1,112 @@
-# Written by `make graph`, from gutenbpe's table of stages.
-# `plan` checks params.yaml, and notes each stage's params and the fingerprint of its code in
-# data/plan/. So a stage runs again when its data, its params or its own code have changed.
-# remote://workspace/ is this folder. `dvc exp run` would commit a plain dependency to git.
+# Written by `make graph`. A stage runs again when its params or its deps change, and
+# pipeline stands for the code. Stages of your own can go anywhere below.
+# remote://workspace/PATH is your file PATH, named so that `dvc exp run` doesn't commit it to git.
+# gutenbpe adds a base, a baseline or a chat template to the deps while params.yaml names one.
 
 stages:
-  plan:
-    cmd: gutenbpe stage plan
-    params:
-      - {params.yaml: null}
-    deps: [pipeline]
-    outs:
-      - data/plan: {persist: true}
-      - .chat_template.link: {cache: false, persist: true}
-      - .base.link: {cache: false, persist: true}
-
   download:
     cmd: gutenbpe stage download
-    deps: [data/plan/download.json, books.jsonl, guesses.yaml]
-    outs: [data/raw]
+    params: [books, strip, files]
+    deps: [pipeline, books.jsonl, guesses.yaml]
+    outs:
+      - data/raw: {persist: true}
 
   strip:
     cmd: gutenbpe stage strip
-    deps: [data/plan/strip.json, data/raw, books.jsonl, guesses.yaml]
+    params: [books, strip]
+    deps: [pipeline, data/raw, books.jsonl, guesses.yaml]
     outs: [data/clean, data/records, data/files/.keep]
 
   files:
     matrix: {file: '${files}'}
-    cmd: gutenbpe stage files "${key}"
-    deps: ['data/plan/files.${key}.json', 'remote://workspace/${item.file.path}']
+    cmd: gutenbpe stage files ${key}
+    deps: [pipeline, 'remote://workspace/${item.file.path}']
     outs: ['data/files/${key}.json']
-
-  curate:
-    cmd: gutenbpe stage curate
-    deps: [data/plan/curate.json, data/clean, data/records, books.jsonl]
-    outs: [data/curated]
 
   split:
     cmd: gutenbpe stage split
-    deps: [data/plan/split.json, data/clean, data/curated, data/files]
-    outs: [data/splits, data/baselines/.keep]
+    params: [books, files, curate, split, train.normalizer]
+    deps: [pipeline, data/clean, data/records, data/files, books.jsonl]
+    outs: [data/curated, data/splits]
 
   train:
     cmd: gutenbpe stage train
-    deps: [data/plan/train.json, data/splits/train.txt, data/splits/train.index.jsonl, data/splits/train.groups.json,
-      .base.link]
-    outs: [data/bpe.json, data/training.json]
+    params: [train]
+    deps: [pipeline, data/splits/train.txt, data/splits/train.index.jsonl, data/splits/train.groups.json]
+    outs: [data/bpe.json, data/training.json, data/train-options.json, data/chunk-counts.bin]
 
   encode:
     cmd: gutenbpe stage encode
-    deps: [data/plan/encode.json, data/splits, data/bpe.json]
-    outs: [data/tokens]
-
-  shards:
-    cmd: gutenbpe stage shards
-    deps: [data/plan/shards.json, data/bpe.json, data/tokens]
-    outs: [data/shards]
+    params: [encode]
+    deps: [pipeline, data/splits, data/bpe.json]
+    outs: [data/tokens, data/shards]
 
   report:
     cmd: gutenbpe stage report
-    deps: [data/plan/report.json, data/clean, data/files, data/splits, data/bpe.json, data/training.json,
-      data/tokens]
+    params: [ngram, files]
+    deps:
+      - pipeline
+      - data/clean
+      - data/files
+      - data/splits
+      - data/bpe.json
+      - data/training.json
+      - data/train-options.json
+      - data/tokens
     outs:
       - reports/report.json: {cache: false}
     metrics:
       - reports/metrics.json: {cache: false}
 
-  export:
-    cmd: gutenbpe stage export
-    deps: [data/plan/export.json, data/bpe.json, reports/report.json, .chat_template.link, .base.link,
-      books.jsonl, guesses.yaml, data/raw, data/clean, data/records, data/files, data/curated,
-      data/splits, data/baselines, data/training.json, data/tokens, reports/metrics.json]
-    outs: [data/export]
-
-  baseline:
-    foreach: ${sweep.baselines}
-    do:
-      cmd: gutenbpe stage baseline "${key}"
-      deps: ['data/plan/baseline.${key}.json', 'remote://workspace/${item}', data/splits]
-      outs: ['data/baselines/${key}.json']
-
   sweep:
     cmd: gutenbpe stage sweep
-    deps: [data/plan/sweep.json, data/splits, data/baselines, .base.link]
+    params: [sweep, ngram, files]
+    deps: [pipeline, data/splits, data/train-options.json, data/chunk-counts.bin]
     outs:
       - data/sweep.json
       - data/sweep-details.json
+      - data/baselines
       - reports/sweep.json: {cache: false}
       - reports/plots: {cache: false}
 
-  provenance:
-    cmd: gutenbpe stage provenance
-    deps: [data/plan/provenance.json, books.jsonl, guesses.yaml, data/raw, data/clean, data/records,
-      data/files, data/curated, data/splits, data/baselines, .base.link, data/bpe.json, data/training.json,
-      data/tokens, data/shards, reports/metrics.json, reports/report.json, .chat_template.link,
-      data/export, data/sweep.json, data/sweep-details.json, reports/sweep.json, reports/plots]
+  export:
+    cmd: gutenbpe stage export
+    params: [books, files, strip, curate, split, train, encode, ngram, sweep, export]
+    deps:
+      - pipeline
+      - books.jsonl
+      - guesses.yaml
+      - data/raw
+      - data/clean
+      - data/records
+      - data/files
+      - data/curated
+      - data/splits
+      - data/bpe.json
+      - data/training.json
+      - data/train-options.json
+      - data/chunk-counts.bin
+      - data/tokens
+      - data/shards
+      - reports/metrics.json
+      - reports/report.json
+      - data/sweep.json
+      - data/sweep-details.json
+      - data/baselines
+      - reports/sweep.json
+      - reports/plots
     outs:
+      - data/export
+      - reports/index.html
       - reports/provenance.json: {cache: false}
       - reports/provenance.intoto.json: {cache: false}
-
-  page:
-    cmd: gutenbpe stage page
-    deps: [data/plan/page.json, data/bpe.json, data/training.json, data/tokens, data/baselines,
-      data/sweep-details.json, data/splits, reports/report.json, reports/sweep.json, reports/provenance.json]
-    outs: [reports/index.html]
 
   probe:
     foreach: ${probe.vocab_sizes}
     do:
-      cmd: gutenbpe stage probe "${item}"
-      deps: ['data/plan/probe.${item}.json', data/splits, .base.link]
+      cmd: gutenbpe stage probe ${item}
+      params: [probe.train_bytes, probe.seeds]
+      deps: [pipeline, data/splits, data/train-options.json, data/chunk-counts.bin]
       metrics:
         - reports/probe/${item}.json: {cache: false}
 

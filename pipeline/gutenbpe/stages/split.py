@@ -145,8 +145,11 @@ def _write_splits(
 
 
 def _normalizer(ws: Workspace, params: Params) -> str:
-    """Name the normalizer that the trained tokenizer will have, which a base passes on to it."""
-    if params.train.base is None:
+    """Name the normalizer that the trained tokenizer will have, which a base passes on to it.
+
+    A stage of the user's may write the base later. If that brings NFC, train has split run again.
+    """
+    if params.train.base is None or not (ws.root / params.train.base).exists():
         return params.train.normalizer
     from gutenbpe.stages.train import read_base
 

@@ -101,7 +101,7 @@ print(*sys.modules, file=sys.stderr)
 
 @pytest.mark.slow
 def test_light_commands_and_the_library_need_no_pydantic(sample, tmp_path):
-    build(sample, "download", "strip", "files", "curate", "split", "train", "encode")
+    build(sample, "download", "strip", "files", "split", "train", "encode")
     book = next(sample.raw_dir.glob("*.txt"))
     lines = [
         *("--help", "--version", "encode Hi", "decode 72 105"),

@@ -27,10 +27,26 @@ def text(words: object) -> str:
     return _ACTIVE.sub(_escaped, one_line(str(words)))
 
 
+def code(words: str) -> str:
+    """Put one line of text in a code span, where nothing is a link, a tag or a mention.
+
+    >>> code("@team"), code("`a` ")
+    ('`@team`', '`` `a`  ``')
+    """
+    fence = "`" * (1 + max(map(len, re.findall("`+", words)), default=0))
+    padding = " " if words.strip("` ") != words else ""
+    return f"{fence}{padding}{words}{padding}{fence}"
+
+
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """A table whose cells are escaped. The headings are Markdown already."""
-    lines = [headings, ["---"] * len(headings), *([text(cell) for cell in row] for row in rows)]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+    """Make a table whose cells are escaped. The headings are Markdown already."""
+    cells = ([text(cell) for cell in row] for row in rows)
+    return grid([headings, ["---"] * len(headings), *cells])
+
+
+def grid(rows: Iterable[Sequence[str]]) -> str:
+    """Join cells that are Markdown already, with any `|` escaped, into the lines of a table."""
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in rows)
 
 
 def _escaped(match: re.Match[str]) -> str:

@@ -204,9 +204,6 @@ class FilesEntry:
     def read_options(self) -> ReadOptions:
         return ReadOptions(self.field, self.kind, self.missing)
 
-    def refuse_removed_kind(self) -> None:
-        """TEMPORARY"""
-
 
 @dataclass(frozen=True)
 class StripParams:
@@ -486,9 +483,6 @@ def parse_params(values: object, origin: str = "params") -> Params:
     """Check the values. An error names `origin`, and each key that is wrong."""
     refuse_removed_kind(values)
     return validate(Params, values, origin)
-
-
-unchecked_params = load_params  # TEMPORARY
 
 
 def params_schema() -> dict[str, Any]:

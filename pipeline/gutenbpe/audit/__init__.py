@@ -1,1 +1,1 @@
-"""Checking a build: audit, rebuild, check and trace."""
+"""The commands that check a build: audit, with or without a rebuild, check and trace."""

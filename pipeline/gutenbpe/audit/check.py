@@ -1,23 +1,25 @@
-"""Trains again from the bodies, and compares every hash on the way with what is stored."""
+"""`gutenbpe check`: trains again from a workspace's own bodies and params, and compares.
+
+The expected hashes are those of the files that lie in the workspace, so it needs neither a mirror
+nor a provenance. It writes only to a temporary folder.
+"""
 
 import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from gutenbpe.audit.claim import Claim, read_claim
-from gutenbpe.audit.links import Link, Status, any_broken, check_file
-from gutenbpe.audit.replay import recorded_guesses
-from gutenbpe.audit.scratch import split_aside
-from gutenbpe.audit.sources import check_sources
-from gutenbpe.audit.values import MAY_BE_RESTATED
-from gutenbpe.audit.verify import expect_same_values, verify
-from gutenbpe.common.errors import GutenbpeError, warn
-from gutenbpe.common.files import read_bytes, read_json, sha256_file
+from gutenbpe.audit.rebuild import has_recorded_splits, recorded_guesses
+from gutenbpe.audit.sources import find_sources
+from gutenbpe.audit.verify import Claim, Link, any_broken, read_claim, verify
+from gutenbpe.common.errors import GutenbpeError, silenced, warn
+from gutenbpe.common.files import read_bytes, read_json, sha256_file, write_bytes
 from gutenbpe.gutenberg.guess import Guess
-from gutenbpe.gutenberg.record import RECORD_VERSION
-from gutenbpe.provenance.record import outputs
+from gutenbpe.gutenberg.record import BookRecord, read_record
 from gutenbpe.stages import report, strip
-from gutenbpe.stages.provenance import read_facts
 from gutenbpe.stages.runner import run_all
 from gutenbpe.stages.scoring import read_output
 from gutenbpe.workspace.guesses import read_guesses
@@ -25,114 +27,127 @@ from gutenbpe.workspace.params import Book, Params
 from gutenbpe.workspace.paths import SPLITS, Workspace
 from gutenbpe.workspace.pins import all_books
 
-_REBUILD = "`dvc repro` brings the files in step with params.yaml"
+_ADVICE = "`dvc repro` brings the files in step with params.yaml"
 
 
 def check(ws: Workspace, params: Params) -> dict[str, Any]:
-    """What was verified. The first fault is raised. Files that aren't built yet are passed over."""
-    claim = read_claim(ws)
-    older = claim if isinstance(claim, Claim) and claim.other_code else None
-    guesses = (recorded_guesses(ws, older) if older else {}) | read_guesses(ws)
-    verified: list[Path] = []
-    records = {}
+    """Return what was verified, or raise for the first fault. A file not yet built is no fault."""
+    claim = read_claim(ws.provenance, Workspace.provenance)
+    foreign = claim if isinstance(claim, Claim) and claim.other_code else None
+    guesses = (recorded_guesses(ws, foreign) if foreign else {}) | read_guesses(ws)
+    books: list[Path] = []
+    records, note = {}, None
     for book in all_books(ws, params):
-        files = [ws.record(book.ebook), ws.raw(book.ebook), ws.clean(book.ebook)]
-        verified += filter(Path.exists, files)
+        books += filter(Path.exists, (at(book.ebook) for at in (ws.record, ws.raw, ws.clean)))
         if record := _check_book(ws, book, params, guesses.get(book.ebook)):
             records[book.ebook] = record
-    with split_aside(ws, params, records) as aside:
+    with silenced(), split_aside(ws, params, records) as aside:
         if not ws.tokenizer.exists() and not ws.report.exists():
             raise GutenbpeError(
                 f"there is neither {ws.tokenizer} nor {ws.report} to check against; "
                 "run `dvc repro` or `gutenbpe train` first"
             )
-        kinds = [ws.split_text, ws.split_index, ws.tokens, ws.offsets]
-        if older and _is_split_otherwise(ws, older, params, aside):
-            _take_stored_splits(ws, older, aside)
-            kinds = [ws.tokens, ws.offsets]
+        note = foreign and _fall_back_on_stored_splits(ws, foreign, params, aside)
+        kinds = [*(() if note else (ws.split_text, ws.split_index)), ws.tokens, ws.offsets]
         run_all(aside, params, ["train", "encode"] if ws.tokens_dir.exists() else ["train"])
-        stored = [ws.tokenizer, *(path_of(split) for path_of in kinds for split in SPLITS)]
-        verified += [_check_file(ws, path, aside) for path in stored if path.exists()]
+        paths = filter(Path.exists, [ws.tokenizer, *(at(name) for at in kinds for name in SPLITS)])
+        expected = [Link("check", ws.relative(path), expected=sha256_file(path)) for path in paths]
+        for link in (link for link in verify(expected, ws, aside) if link.is_broken):
+            hashes = f"has SHA-256 {link.expected}, but deriving it again gives {link.found}"
+            raise GutenbpeError(f"{link.detail or f'{ws.at(link.path)} {hashes}'}; {_ADVICE}")
         retrained = read_json(aside.tokenizer)
-        hashes = {
+        result = {
             "corpus_sha256": report.corpus_sha256(aside, params),
             "train_sha256": retrained["train_sha256"],
             "artifact_sha256": sha256_file(aside.tokenizer),
         }
+    verified = [*map(ws.relative, books), *(link.path for link in expected)]
     if ws.report.exists():
-        lasting = {key: hashes[key] for key in hashes if not (older and key in MAY_BE_RESTATED)}
-        expect_same_values(str(ws.report), read_output(ws.report), lasting)
-        verified.append(ws.report)
-    return {
-        "merges_match": True,
-        "merges": len(retrained["merges"]),
-        "vocab_size": retrained["vocab_size"],
-        **hashes,
-        "verified": [ws.relative(path) for path in verified],
-    }
+        stored = read_output(ws.report)
+        # The corpus's hash covers the manifests, which other code may write otherwise.
+        for key in (key for key in result if not (foreign and key == "corpus_sha256")):
+            if stored.get(key) != result[key]:
+                found = f"{ws.report} has the {key} {stored.get(key)}"
+                raise GutenbpeError(f"{found}, and training again gives {result[key]}")
+        verified.append(Workspace.report)
+    if note:
+        warn(note)
+    sizes = {"merges": len(retrained["merges"]), "vocab_size": retrained["vocab_size"]}
+    return {"merges_match": True, **sizes, **result, "verified": verified}
 
 
-def _is_split_otherwise(ws: Workspace, older: Claim, params: Params, aside: Workspace) -> bool:
-    """Whether other code made other splits of the same sources, as by a rule since corrected."""
-    then, now = older.params.as_dict(), params.as_dict()
-    same_params = all(then[key] == now[key] for key in ("files", "curate", "split"))
-    if not (same_params and older.may_split_otherwise) or _holds(aside, older):
-        return False
-    same_books = set(older.params.books) == set(all_books(ws, params))
-    return same_books and not any_broken(check_sources(ws, older))
+@contextmanager
+def split_aside(
+    ws: Workspace, params: Params, records: Mapping[int, BookRecord] | None = None
+) -> Iterator[Workspace]:
+    """Split a workspace's text again, and yield a view of it whose data/ is temporary.
 
-
-def _take_stored_splits(ws: Workspace, older: Claim, aside: Workspace) -> None:
-    """No release keeps a corrected rule, but the merges can still be checked from the splits on."""
-    cause = f"this gutenbpe splits the text otherwise than {older.other_code} did"
-    if not _holds(ws, older):
-        raise GutenbpeError(
-            f"{cause}, and {ws.splits_dir} lacks the recorded splits; run `dvc pull`, or check it "
-            f"with {older.install}"
-        )
-    warn(f"{cause}, so training starts from the stored splits; check those with {older.install}")
-    shutil.rmtree(aside.splits_dir)
-    aside.splits_dir.symlink_to(ws.splits_dir.resolve())
-
-
-def _holds(ws: Workspace, claim: Claim) -> bool:
-    """Whether the splits and their indexes here are the recorded ones."""
-    recorded, root = outputs(claim.provenance), ws.data_root or ws.root
-    names = (f"{Workspace.splits_dir}/{s}.{end}" for s in SPLITS for end in ("txt", "index.jsonl"))
-    return not any_broken([check_file("split", root, name, recorded.get(name)) for name in names])
+    A book's sections start where its record says: the one in `records`, or else the stored one.
+    """
+    with TemporaryDirectory(prefix="gutenbpe-") as folder:
+        aside = replace(ws, data_root=Path(folder))
+        aside.clean_dir.mkdir(parents=True)
+        for ebook in (book.ebook for book in all_books(ws, params)):
+            if not ws.clean(ebook).is_file():
+                raise GutenbpeError(
+                    f"{ws.clean(ebook)} is missing; run `dvc repro`, or download ebook {ebook} "
+                    "yourself and run `gutenbpe prepare --source FILE`"
+                )
+            aside.clean(ebook).symlink_to(ws.clean(ebook).resolve())
+            if records and ebook in records:
+                write_bytes(aside.record(ebook), records[ebook].to_bytes())
+            elif ws.record(ebook).is_file():
+                write_bytes(aside.record(ebook), read_bytes(ws.record(ebook)))
+        run_all(aside, params, ["files", "split"])
+        yield aside
 
 
 def _check_book(
     ws: Workspace, book: Book, params: Params, guess: Guess | None
-) -> dict[str, Any] | None:
-    """Returns the record that stripping the download again gives, if the download is there."""
+) -> BookRecord | None:
+    """Hold a body to its pin, record and download. Returns the record that stripping gives now."""
     raw, body, record = ws.raw(book.ebook), ws.clean(book.ebook), ws.record(book.ebook)
     if not body.exists():
-        return None  # splitting says how to get it
+        return None  # Splitting says how to get it.
     if params.strip.credits == "drop":
         _expect(body, book.body_sha256, "params.yaml pins")
     if record.exists():
-        recorded = read_facts(record, RECORD_VERSION)
-        _expect(body, recorded.get("output_sha256"), f"{record} gives")
+        recorded = read_record(record)
+        _expect(body, recorded.output_sha256, f"{record} gives")
         if raw.exists():
-            _expect(raw, recorded.get("source_sha256"), f"{record} gives")
+            _expect(raw, recorded.source_sha256, f"{record} gives")
     if not raw.exists():
         return None
     cleaned = strip.clean(book, read_bytes(raw), params.strip.credits, guess)
     if cleaned.body_mismatch:
-        raise GutenbpeError(f"{raw} is not the pinned book: {cleaned.body_mismatch}; {_REBUILD}")
-    _expect(body, cleaned.record["output_sha256"], f"stripping {raw} gives")
+        raise GutenbpeError(f"{raw} is not the pinned book: {cleaned.body_mismatch}; {_ADVICE}")
+    _expect(body, cleaned.record.output_sha256, f"stripping {raw} gives")
     return cleaned.record
 
 
-def _check_file(ws: Workspace, path: Path, aside: Workspace) -> Path:
-    link = verify(Link("check", ws.relative(path), Status.OK, sha256_file(path)), ws, aside)
-    if link.status.is_broken:
-        other = f"{path} has SHA-256 {link.expected}, but deriving it again gives {link.found}"
-        raise GutenbpeError(f"{link.detail or other}; {_REBUILD}")
-    return path
-
-
-def _expect(path: Path, sha256: object, authority: str) -> None:
+def _expect(path: Path, sha256: str, authority: str) -> None:
     if (found := sha256_file(path)) != sha256:
-        raise GutenbpeError(f"{path} has SHA-256 {found}, but {authority} {sha256}; {_REBUILD}")
+        raise GutenbpeError(f"{path} has SHA-256 {found}, but {authority} {sha256}; {_ADVICE}")
+
+
+def _fall_back_on_stored_splits(
+    ws: Workspace, claim: Claim, params: Params, aside: Workspace
+) -> str | None:
+    """If other code split the same sources otherwise, use its splits and return a note."""
+    then, now = claim.params.as_dict(), params.as_dict()
+    if (
+        has_recorded_splits(aside, claim)
+        or any(then[key] != now[key] for key in ("files", "curate", "split"))
+        or set(claim.params.books) != set(all_books(ws, params))
+        or any_broken(find_sources(ws, claim)[0])
+    ):
+        return None
+    cause = f"this gutenbpe splits the text otherwise than {claim.other_code} did"
+    if not has_recorded_splits(ws, claim):
+        raise GutenbpeError(
+            f"{cause}, and {ws.splits_dir} lacks the recorded splits; run `dvc pull`, or check it "
+            f"with {claim.install}"
+        )
+    shutil.rmtree(aside.splits_dir)
+    aside.splits_dir.symlink_to(ws.splits_dir.resolve())
+    return f"{cause}, so training starts from the stored splits; check those with {claim.install}"

@@ -1,131 +1,161 @@
-"""Finds and checks the user's own files that a provenance names: text, tokenizers, a template."""
+"""Finds and checks the user's own files that a provenance names: text, tokenizers and a template.
+
+A provenance may come from anyone. So only a path that its params name is opened, and one that
+leaves the workspace only if the user's own params.yaml or `--files` names it too. A rebuild
+recognises a source by its hash, so there it may have any name.
+"""
 
 import os
 from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from itertools import chain
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from pathlib import Path, PureWindowsPath
 
-from gutenbpe.audit.claim import Claim
-from gutenbpe.audit.folders import check_folder, manifest_hashes
-from gutenbpe.audit.links import Link, Status, check_file
+from gutenbpe.audit.verify import Claim, Link, Status, any_broken, check_file
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import sha256_file
 from gutenbpe.common.terminal import progress
-from gutenbpe.provenance import record
-from gutenbpe.provenance.record import Hashes, counted, local_sources, user_texts
+from gutenbpe.common.wording import count_of
+from gutenbpe.provenance.record import (
+    Hashes,
+    by_whole_paths,
+    listing_sha256,
+    named_paths,
+    read_manifest,
+    user_texts,
+)
 from gutenbpe.provenance.shipped import has_placeholders
-from gutenbpe.stages.provenance import named_paths
+from gutenbpe.stages.graph import recorded_stages
 from gutenbpe.workspace.listing import entry_files, names_under
 from gutenbpe.workspace.params import load_params
 from gutenbpe.workspace.paths import Workspace
 
 _LARGEST_BASE = 64 << 20
 
-Found = dict[str, dict[str, Path]]
-"""For each path in a provenance's params: its files by their names there, and where they lie."""
+Files = dict[str, Path]
+"""The files of one source, by their names in the build."""
+Found = dict[str, Files]
+"""The sources, by their paths in the provenance's params."""
 
 
-def check_sources(ws: Workspace, claim: Claim, found: Container[str] = ()) -> list[Link]:
-    """The sources at their recorded paths, and any files that have joined their folders.
+def find_sources(
+    here: Workspace, claim: Claim, places: Sequence[Path] = ()
+) -> tuple[list[Link], Found]:
+    """Link each source to the file or folder that has its hash, and say where its files lie.
 
-    The paths that have been `found` elsewhere are passed over.
+    `places` are tried first, and then the recorded path. An export records no paths, so for it the
+    sources in params.yaml are tried instead and, if no places are given, whatever lies `here`.
     """
-    named, recorded = _named(claim), local_sources(claim.provenance)
-    for path in [path for path in named if path in found]:
-        del named[path]
-        recorded = {name: sha for name, sha in recorded.items() if not _is_in(name, path)}
-    if outside := sorted(set(filter(_leaves_workspace, named)) - set(_own_paths(ws))):
-        detail = "it lies outside this folder, so it is read only if params.yaml here names it too"
-        return [Link(named[path], path, Status.UNREADABLE, detail=detail) for path in outside]
-    links, folders = [], set()
-    present: dict[str, str] = {}
-    for path, stage in named.items():
-        if (folder := record.folder_name(path)) not in recorded:
-            if (ws.root / path).exists():
-                present |= dict.fromkeys(_listing(ws, claim, path, path, recorded), stage)
-        elif folder not in folders and (ws.root / path).is_dir():
-            folders.add(folder)
-            listed = _manifest(ws, claim, path, recorded)
-            link = Link(stage, folder, Status.OK, recorded[folder])
-            links += check_folder(ws, link, _listing(ws, claim, path, path, listed or ()), listed)
-    steps = claim.provenance["stages"].items()
-    readers = {file: stage for stage, step in steps for file in step["inputs"]}
-    with progress("sources", len(recorded), " files") as advance:
-        for file in recorded | present:
-            # Only what the params lead to is opened, whatever else the provenance lists.
-            if file in present:
-                links.append(check_file(present[file], ws.root, file, recorded.get(file)))
-            elif file not in folders:
-                links.append(Link(readers[file], file, Status.MISSING, recorded[file]))
-            advance(1)
-    return links
-
-
-def at_recorded_paths(ws: Workspace, claim: Claim, found: Container[str] = ()) -> Found:
-    """The files that the build read, once `check_sources` has passed them."""
-    recorded, files = local_sources(claim.provenance), {}
-    for path in (path for path in _named(claim) if path not in found):
-        if record.folder_name(path) in recorded:
-            names = _listing(ws, claim, path, path, _manifest(ws, claim, path, recorded) or ())
-        else:
-            names = names_under(ws, path, recorded) if (ws.root / path).exists() else []
-            names = [name for name in names if name in recorded]
-        files[path] = {name: ws.root / name for name in names}
-    return files
-
-
-def find_sources(here: Workspace, claim: Claim, places: Sequence[Path]) -> tuple[list[Link], Found]:
-    """Match the sources with these files and folders by hash, and link each to what was found.
-
-    An export has no paths, so the sources in params.yaml here are tried for it too and, if no
-    places are given, whatever lies here. Any other provenance may have its sources where it says.
-    """
-    recorded, is_export = local_sources(claim.provenance), has_placeholders(claim.provenance)
-    named = [*places, *(here.root / path for path in (_own_paths(here) if is_export else ()))]
+    provenance, recorded = claim.provenance, claim.provenance.local_sources
+    is_export, own = has_placeholders(provenance), _own_paths(here)
+    given = [*places, *(here.root / path for path in own if is_export)]
     nearby = sorted(here.root.glob("[!.]*")) if is_export and not places else []
-    sizes = {entry["path"]: entry.get("bytes") for entry in claim.provenance["files"]}
     sha256, links, found, unused = cache(sha256_file), [], {}, dict.fromkeys(places)
-    for path, stage in _named(claim).items():
-        wanted = record.by_whole_paths(recorded, [path])
+    stages = recorded_stages(only_shipped=provenance.shipped is not None)
+    unnamed = dict(recorded)
+    for path, stage in named_paths(claim.params, stages).items():
+        wanted = by_whole_paths(recorded, [path])
         name, expected = next(iter(wanted.items()), (path, None))
-        at_named = _candidates(here, claim, path, named)
-        for place, files in chain(at_named, _likely(here, claim, path, nearby, sizes.get(path))):
-            hashes = {name: sha256(file) for name, file in files.items()}
-            if wanted and record.by_whole_paths(hashes, [path]) == wanted:
+        link = Link(stage, name, expected=expected)
+        unnamed.pop(name, None)
+        candidates = _candidates(here, claim, path, given), _likely(here, claim, path, nearby)
+        for place, files in chain(*candidates) if wanted else ():
+            if by_whole_paths({name: sha256(files[name]) for name in files}, [path]) == wanted:
                 found[path] = files
                 unused.pop(place, None)
-                links.append(Link(stage, name, Status.OK, expected, expected, f"it is {place}"))
+                links.append(replace(link, found=expected, detail=f"it is {place}"))
                 break
         else:
             if is_export:
-                links.append(Link(stage, name, Status.MISSING, expected, None, _about(claim, path)))
-    if not is_export:
-        links += check_sources(here, claim, found)
-    if any(link.status.is_broken for link in links):
+                links.append(link.marked(Status.MISSING, _describe(claim, path)))
+            elif _leaves_workspace(path) and path not in own:
+                detail = "it lies outside this folder, and params.yaml here does not name it"
+                links.append(link.marked(Status.UNREADABLE, detail))
+            elif name.endswith("/") and (here.root / path).is_dir():
+                inside, found[path] = _check_folder(here, claim, path, link)
+                links += inside
+            else:
+                links.append(check_file(link, here.root / path))
+                found[path] = {name: here.root / path}
+    readers = {name: stage for stage, step in provenance.stages.items() for name in step.inputs}
+    links += [Link(readers[name], name, Status.MISSING, unnamed[name]) for name in unnamed]
+    if any_broken(links):
         detail = "it has the hash of no source; a folder must hold the same files under their names"
-        strangers = [Link("files", str(p), Status.UNRECORDED, detail=detail) for p in unused]
-        return links + strangers, {}
-    return links, found | at_recorded_paths(here, claim, found)
+        links += [Link("files", str(place), Status.UNRECORDED, detail=detail) for place in unused]
+    return list(dict.fromkeys(links)), found
+
+
+def _check_folder(ws: Workspace, claim: Claim, path: str, link: Link) -> tuple[list[Link], Files]:
+    """Give one link for an intact folder. Otherwise name the files that differ, where known."""
+    listed = claim.provenance.stored.listed.get(link.path) or _manifest(ws, claim, path, link)
+    names, files = next(_listings(ws, claim, path, path, listed or ())), {}
+    with progress("sources", len(names), " files") as advance:
+        for name in names:
+            expected = listed.get(name) if listed else None
+            files[name] = check_file(Link(link.stage, name, expected=expected), ws.root / name)
+            advance(1)
+    if unread := [file for file in files.values() if not file.found]:
+        return unread, {}
+    link = replace(link, found=listing_sha256(path, {n: str(f.found) for n, f in files.items()}))
+    count = count_of(len(files), "file")
+    if link.found == link.expected:
+        return [replace(link, detail=count)], {name: ws.root / name for name in names}
+    if not listed:
+        detail = f"it has {count}, and they are not what was read"
+        if link.stage == "files":
+            detail += f"; with the build's {Workspace.files_dir} at hand, the audit names them"
+        return [link.marked(Status.CHANGED, detail)], {}
+    gone = [Link(link.stage, n, Status.MISSING, listed[n]) for n in listed if n not in files]
+    return [*(file for file in files.values() if file.is_broken), *gone], {}
+
+
+def _manifest(ws: Workspace, claim: Claim, path: str, link: Link) -> Hashes | None:
+    """Read the files of an entry from its manifest, if they add up to the recorded hash."""
+    for position, entry in enumerate(claim.params.files):
+        with suppress(ValueError, OSError):
+            if entry.path == path:
+                hashes = read_manifest(ws.manifest(position)).hashes
+                return hashes if listing_sha256(path, hashes) == link.expected else None
+    return None
+
+
+def _listings(
+    ws: Workspace, claim: Claim, source: str, path: str, listed: Container[str] = ()
+) -> Iterator[list[str]]:
+    """List the files at `path` as the pipeline would for this source, with any that were `listed`.
+
+    Other code may have read files that this code passes over, so for it there is a second listing.
+    """
+    is_text = any(entry.path == source for entry in claim.params.files)
+    if is_text:
+        read = (name for name in names_under(ws, path, listed) if name in listed)
+        yield sorted({*entry_files(ws, path), *read})
+    if not is_text or claim.other_code:
+        yield names_under(ws, path, listed)
 
 
 def _candidates(
     here: Workspace, claim: Claim, path: str, places: Sequence[Path]
-) -> Iterator[tuple[Path, dict[str, Path]]]:
-    """Each place that may be this source, with its files by the names that they would have."""
+) -> Iterator[tuple[Path, Files]]:
+    """Yield each place that may be this source, with its files by the names they would have."""
     for place in places:
         top = os.path.abspath(place)
         # A rebuild cannot put a copy at an absolute path, and so reads the very file.
         if place.exists() and (not Path(path).is_absolute() or Path(path) == Path(top)):
-            files = map(Path, _listing(here, claim, path, top))
-            yield place, {Path(path, file.relative_to(top)).as_posix(): file for file in files}
+            for names in _listings(here, claim, path, top):
+                yield (
+                    place,
+                    {Path(path, f.relative_to(top)).as_posix(): f for f in map(Path, names)},
+                )
 
 
 def _likely(
-    here: Workspace, claim: Claim, path: str, places: Sequence[Path], size: int | None
-) -> Iterator[tuple[Path, dict[str, Path]]]:
-    """Of places that nobody named, only those of the right size are read. A base has none."""
+    here: Workspace, claim: Claim, path: str, places: Sequence[Path]
+) -> Iterator[tuple[Path, Files]]:
+    """Yield those of the places that have the source's size, so that no others are read."""
+    size = next((entry.bytes for entry in claim.provenance.files if entry.path == path), None)
     for place in places:
         with suppress(GutenbpeError, OSError):
             for _, files in _candidates(here, claim, path, [place]):
@@ -135,48 +165,24 @@ def _likely(
                     yield place, files
 
 
-def _about(claim: Claim, path: str) -> str:
-    """What the export says of a source, to help the receiver find it."""
-    entries = zip(claim.params.files, user_texts(claim.provenance), strict=False)
-    for text in (text for entry, text in entries if entry.path == path):
-        size = f"{counted(text.bytes, 'byte')} in {counted(text.files, 'file')}"
-        stated = text.group and f"group {text.group}", text.origin and f"from {text.origin}"
-        return ", ".join(filter(None, [size, *stated]))
+def _describe(claim: Claim, path: str) -> str:
+    """Say what an export records of a source, to help the receiver find it."""
+    is_whole = len(claim.provenance.files) == len(claim.params.files)
+    for text in user_texts(claim.provenance) if is_whole else ():
+        if text.path == path:
+            size = f"{count_of(text.bytes, 'byte')} in {count_of(text.files, 'file')}"
+            stated = text.group and f"group {text.group}", text.origin and f"from {text.origin}"
+            return ", ".join(filter(None, [size, *stated]))
     return "the tokenizer that training started from"
 
 
-def _listing(
-    ws: Workspace, claim: Claim, source: str, path: str, recorded: Container[str] = ()
-) -> list[str]:
-    """The files at `path`, as the claim's release would list that source, and any `recorded`."""
-    if claim.provenance["version"] < 3 or all(e.path != source for e in claim.params.files):
-        return names_under(ws, path, recorded)
-    read = (name for name in names_under(ws, path, recorded) if name in recorded)
-    return sorted({*entry_files(ws, path), *read})
-
-
-def _manifest(ws: Workspace, claim: Claim, path: str, recorded: Hashes) -> Hashes | None:
-    for position, entry in enumerate(claim.params.files):
-        if entry.path == path:
-            return manifest_hashes(ws, position, path, recorded[record.folder_name(path)])
-    return None
-
-
-def _named(claim: Claim) -> dict[str, str]:
-    return named_paths(claim.params, claim.stages)
-
-
-def _is_in(name: str, path: str) -> bool:
-    return PurePosixPath(name).is_relative_to(path)
-
-
 def _leaves_workspace(path: str) -> bool:
-    spelled = PureWindowsPath(path)  # which knows both kinds of slash, and drives
-    return bool(spelled.anchor) or ".." in spelled.parts
+    parsed = PureWindowsPath(path)  # It knows both kinds of slash, and drives.
+    return bool(parsed.anchor) or ".." in parsed.parts
 
 
 def _own_paths(ws: Workspace) -> list[str]:
-    """A provenance file may come from anyone; only the user's params.yaml can lead elsewhere."""
+    """List the paths that the user's own params.yaml names, if there is one."""
     with suppress(GutenbpeError, OSError):
         return list(named_paths(load_params(ws)))
     return []

@@ -1,4 +1,8 @@
-"""From a token back to the book, section and line that it came from."""
+"""`gutenbpe trace`: follows a token back to the book, section and line that it came from.
+
+A position in a token file leads to a document through the offsets file, and to a byte of the
+split's text through the lengths of the tokens before it. The split's index then gives the line.
+"""
 
 import sys
 from collections import deque
@@ -16,100 +20,26 @@ from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import stable_read
 from gutenbpe.corpus.document import Position
 from gutenbpe.corpus.splits import SEPARATOR, Entry, read_index, read_span
-from gutenbpe.gutenberg.record import RECORD_VERSION, line_in_download
-from gutenbpe.stages.provenance import read_facts
+from gutenbpe.gutenberg.record import line_in_download, read_record
+from gutenbpe.stages.scoring import read_output
 from gutenbpe.tokens.tokenfiles import BLOCK_TOKENS, read_layout, read_range, token_blocks
 from gutenbpe.workspace.paths import SPLITS, Workspace
 
-# Finds a token in a document that the tokenizer changes before it encodes it, as NFC does.
-
-
-def find_source(
-    codec: Codec, document: Iterable[bytes], offset: int, token: bytes
-) -> tuple[int, bytes] | None:
-    """Where the token's characters start in the document, and their bytes there.
-
-    `offset` counts the bytes of the tokens before it. The document's end has no characters, and
-    None means that the token is not at that offset.
-    """
-    splitter = codec.splitter(())
-
-    def spell(token_id: int) -> bytes:
-        return codec.model.names[token_id].encode()
-
-    passed = 0
-    for piece in (piece for batch in splitter.batches([document]) for piece in batch.pieces):
-        spelled = splitter.spelled(piece, spell)
-        if offset < len(spelled):
-            if not spelled.startswith(token, offset):
-                return None
-            starts, ends = splitter.aligned(piece, spell)
-            text, start = bytes(piece).decode(), starts[offset]
-            # A composed character is aligned with its first part, so go on to the next one.
-            stop = offset + len(token)
-            end = max(ends[stop - 1], starts[stop]) if stop < len(spelled) else len(text)
-            source = text[start:end]
-            return passed + len(text[:start].encode()), source.encode()
-        offset -= len(spelled)
-        passed += len(piece)
-    return None if offset else (passed, b"")
-
-
-# Finding tokens in a stream of ids, and taking a merged token apart.
-
+CONTEXT_BYTES = 80
 MAX_TREE_NODES = 400
-"""A token of a million bytes has two million nodes, which nobody would read."""
+"""Trees are cut at this size, since a token of a million bytes has two million nodes."""
 
 
 @dataclass
 class Node:
+    """A token in the tree of the merges that made it."""
+
     id: int
     text: str
     rank: int | None
-    """Of the merge that made it, from 0. None for a byte or a special token."""
+    """The rank of the merge that made it, from 0. A byte or a special token has none."""
     parts: list["Node"] = field(default_factory=list)
-    """Its two halves. Empty for a merged token only where the tree was cut short."""
-
-
-def spell(token: bytes) -> str:
-    """Text for a token, which may be part of a character."""
-    return token.decode(errors="backslashreplace")
-
-
-def merge_tree(
-    token_id: int, tokens: Mapping[int, bytes], merges: Mapping[int, tuple[int, Sequence[int]]]
-) -> Node:
-    """`merges` gives each merged id's rank and pair. Breadth first, so a cut spares the top."""
-
-    def node(node_id: int) -> Node:
-        return Node(node_id, spell(tokens[node_id]), merges.get(node_id, (None,))[0])
-
-    root = node(token_id)
-    waiting, size = deque([root]), 1
-    while waiting and size + 2 <= MAX_TREE_NODES:
-        parent = waiting.popleft()
-        if parent.rank is not None:
-            parent.parts = [node(part) for part in merges[parent.id][1]]
-            waiting += parent.parts
-            size += 2
-    return root
-
-
-def occurrences(blocks: Iterable[NDArray[Any]], token_id: int, limit: int) -> tuple[int, list[int]]:
-    """How often an id occurs, and its first `limit` positions."""
-    count = start = 0
-    first: list[int] = []
-    for block in blocks:
-        found = np.flatnonzero(block == token_id)
-        first += (found[: limit - len(first)] + start).tolist()
-        count += found.size
-        start += block.size
-    return count, first
-
-
-# From a token back to the book, section and line that it came from.
-
-CONTEXT_BYTES = 80
+    """Its two halves. A merged token lacks them only where the tree was cut short."""
 
 
 @dataclass(frozen=True)
@@ -128,15 +58,17 @@ class Place:
     file: str
     """The download, or the user's file."""
     line: int
-    """Of `file`, from 1, where the token's first byte is. For Parquet, the row."""
+    """The line of `file` that holds the token's first byte, from 1. In Parquet it is the row."""
     line_in_record: int | None
     before: str
     after: str
-    """With `before`, the text around the token that is from the same line of `file`."""
+    """`before` and `after` are the text round the token, as far as it is on the same line."""
 
 
 @dataclass(frozen=True)
 class Token:
+    """How a token was made, and where it occurs."""
+
     id: int
     text: str
     special: bool
@@ -144,20 +76,21 @@ class Token:
     """Whether it is a token of the base that no merge makes."""
     tree: Node
     count_when_merged: int | None
-    """Of its pair. Later merges take some of these, so it is more than its count in train.
+    """How often its pair occurred when it was merged. Later merges use up some of these.
 
-    None for a token that was not learned here, such as a byte or one of the base.
+    It is None for a token that was not learned here, such as a byte or a token of the base.
     """
     counts: dict[str, int]
     places: list[Place]
 
 
 def trace_position(ws: Workspace, split: str, position: int) -> Place:
+    """Find the source of the token at one position of a split's token file."""
     return next(_Tracer(ws).places(split, [position]))
 
 
 def trace_token(ws: Workspace, token_id: int, limit: int) -> Token:
-    """A token's history, its count in each split, and its first `limit` places in each."""
+    """Give a token's merges, its count in each split, and its first `limit` places in each."""
     tracer = _Tracer(ws)
     model = tracer.model
     if token_id not in tracer.tokens:
@@ -169,9 +102,9 @@ def trace_token(ws: Workspace, token_id: int, limit: int) -> Token:
     counts = {}
     places: list[Place] = []
     for split in SPLITS:
-        counts[split], first = occurrences(token_blocks(_built(ws.tokens(split))), token_id, limit)
+        counts[split], first = _occurrences(token_blocks(_built(ws.tokens(split))), token_id, limit)
         places += tracer.places(split, first)
-    training = read_facts(_built(ws.training))
+    training = read_output(_built(ws.training))
     of_the_base = [None] * training.get("base", {}).get("merges_kept", 0)
     merge_counts = of_the_base + training.get("merge_counts", [])
     if len(merge_counts) != len(model.merges):
@@ -182,17 +115,55 @@ def trace_token(ws: Workspace, token_id: int, limit: int) -> Token:
     return Token(token_id, tree.text, special, unmerged, tree, when_merged, counts, places)
 
 
+def merge_tree(
+    token_id: int, tokens: Mapping[int, bytes], merges: Mapping[int, tuple[int, Sequence[int]]]
+) -> Node:
+    """Build the tree of the merges that made a token, breadth first, up to MAX_TREE_NODES.
+
+    `merges` gives the rank and the pair of each merged id.
+    """
+
+    def node(node_id: int) -> Node:
+        return Node(node_id, _as_text(tokens[node_id]), merges.get(node_id, (None,))[0])
+
+    root = node(token_id)
+    waiting, size = deque([root]), 1
+    while waiting and size + 2 <= MAX_TREE_NODES:
+        parent = waiting.popleft()
+        if parent.rank is not None:
+            parent.parts = [node(part) for part in merges[parent.id][1]]
+            waiting += parent.parts
+            size += 2
+    return root
+
+
+def _occurrences(
+    blocks: Iterable[NDArray[Any]], token_id: int, limit: int
+) -> tuple[int, list[int]]:
+    """Count an id in a stream of ids, and list its first `limit` positions."""
+    count = start = 0
+    first: list[int] = []
+    for block in blocks:
+        found = np.flatnonzero(block == token_id)
+        first += (found[: limit - len(first)] + start).tolist()
+        count += found.size
+        start += block.size
+    return count, first
+
+
 class _Tracer:
+    """Reads the tokenizer, token files and splits of a workspace, which must belong together."""
+
     def __init__(self, ws: Workspace) -> None:
         self.ws = ws
         self.model = formats.load(_built(ws.tokenizer))
         self.tokens = self.model.vocab
         self._codec = Codec(self.model)
-        spelled = [self.tokens.get(id_, b"") for id_ in range(self.model.vocab_size)]
-        self._sizes = np.array([len(token) for token in spelled])
+        by_id = [self.tokens.get(id_, b"") for id_ in range(self.model.vocab_size)]
+        self._sizes = np.array([len(token) for token in by_id])
 
     def places(self, split: str, positions: Sequence[int]) -> Iterator[Place]:
-        """`positions` ascend, so one pass over the index and the tokens serves them all."""
+        """Trace these positions in one pass over the index and the tokens. They must ascend."""
         path, text = _built(self.ws.tokens(split)), _built(self.ws.split_text(split))
         documents = self._documents(split)
         with stable_read(path) as file:
@@ -223,17 +194,17 @@ class _Tracer:
                 yield self._place(split, position, token_id, entry, found, source, at)
 
     def _in_text(self, split: str, entry: Entry, offset: int, token: bytes) -> tuple[int, bytes]:
-        """A token's offset and bytes in the stored document, given its offset among the tokens."""
+        """Convert a byte offset in the decoded tokens to an offset and bytes in the stored text."""
         if not self._codec.splitter(()).changes_text:
             return offset, token
         path = self.ws.split_text(split)
         document = read_span(path, entry.offset, entry.offset + entry.bytes)
-        if found := find_source(self._codec, document, offset, token):
+        if found := _find_source(self._codec, document, offset, token):
             return found[0], found[1] or token
         raise _out_of_step(self.ws.tokens(split), f"{self.ws.tokenizer} and {path}")
 
     def _documents(self, split: str) -> Iterator[tuple[Entry, int, int]]:
-        """Each document with its first token, and the end of the separator that follows it."""
+        """Yield each document with its first position, and the position after its separator."""
         index, offsets = _built(self.ws.split_index(split)), _built(self.ws.offsets(split))
         starts = (start for block in token_blocks(offsets) for start in block.tolist())
         start = next(starts, None)
@@ -276,15 +247,15 @@ class _Tracer:
         file, line = entry.source, entry.source_map.line_at(at)
         if entry.is_book:
             ebook = int(entry.source)
-            record = read_facts(_built(self.ws.record(ebook)), RECORD_VERSION)
+            record = read_record(_built(self.ws.record(ebook)))
             if not (line := line_in_download(record, line) or 0):
                 raise _out_of_step(self.ws.record(ebook), self.ws.split_index(split))
-            title, file = record.get("title"), self.ws.relative(self.ws.raw(ebook))
+            title, file = record.title, self.ws.relative(self.ws.raw(ebook))
         return Place(
             split=split,
             position=position,
             id=token_id,
-            text=spell(token),
+            text=_as_text(token),
             separator=separator,
             ebook=ebook,
             title=title,
@@ -297,7 +268,7 @@ class _Tracer:
         )
 
     def _context(self, split: str, entry: Entry, offset: int, token: bytes) -> tuple[bytes, bytes]:
-        """The text around a token. Finding the token there shows that the files belong together."""
+        """Read the text round a token. If the token is not there, the files are out of step."""
         path = _built(self.ws.split_text(split))
         with stable_read(path) as file:
             lead = min(offset, CONTEXT_BYTES)
@@ -306,6 +277,43 @@ class _Tracer:
             if offset > entry.bytes or file.read(len(token)) != token:
                 raise _out_of_step(self.ws.tokens(split), f"{self.ws.tokenizer} and {path}")
             return before, file.read(max(0, min(CONTEXT_BYTES, entry.bytes - offset - len(token))))
+
+
+def _find_source(
+    codec: Codec, document: Iterable[bytes], offset: int, token: bytes
+) -> tuple[int, bytes] | None:
+    """Find a token in a document that the tokenizer changes before encoding it, as NFC does.
+
+    `offset` counts the bytes of the tokens before it. Returns where the token's characters start
+    in the document and their bytes there, or None if the token is not at that offset. At the
+    document's end the bytes are empty.
+    """
+    splitter = codec.splitter(())
+
+    def name_of(token_id: int) -> bytes:
+        return codec.model.names[token_id].encode()
+
+    passed = 0
+    for piece in (piece for batch in splitter.batches([document]) for piece in batch.pieces):
+        normalized = splitter.normalized(piece, name_of)
+        if offset < len(normalized):
+            if not normalized.startswith(token, offset):
+                return None
+            starts, ends = splitter.aligned(piece, name_of)
+            text, start = bytes(piece).decode(), starts[offset]
+            # A composed character is aligned with its first part, so go on to the next one.
+            stop = offset + len(token)
+            end = max(ends[stop - 1], starts[stop]) if stop < len(normalized) else len(text)
+            source = text[start:end]
+            return passed + len(text[:start].encode()), source.encode()
+        offset -= len(normalized)
+        passed += len(piece)
+    return None if offset else (passed, b"")
+
+
+def _as_text(token: bytes) -> str:
+    """Decode a token, with escapes for the bytes of a partial character."""
+    return token.decode(errors="backslashreplace")
 
 
 def _built(path: Path) -> Path:

@@ -1,4 +1,4 @@
-"""`gutenbpe audit`, `check` and `trace`."""
+"""The commands that check a build: `gutenbpe audit`, `check` and `trace`."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gutenbpe.audit.links import Link
-from gutenbpe.audit.verdict import Verdict
 from gutenbpe.cli.outputs import prints_json
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.terminal import printable
@@ -17,11 +15,11 @@ from gutenbpe.workspace.params import load_params
 from gutenbpe.workspace.paths import SPLITS, Workspace
 
 if TYPE_CHECKING:
-    from gutenbpe.audit.received.report import Report
     from gutenbpe.audit.trace import Node, Place, Token
+    from gutenbpe.audit.verify import Verdict
 
-
-# `gutenbpe audit`
+TRACE_JSON_VERSION = 1
+_LONGEST_SHOWN = 100
 
 
 @click.command("audit")
@@ -59,19 +57,20 @@ def audit_command(
     again, offline, from the workspace's own bodies and params.yaml, and needs no provenance.
     """
     if schema:
-        from gutenbpe.stages.provenance import published_schema
+        from gutenbpe.stages.export import published_schema
 
         click.echo(json.dumps(published_schema(), indent=2))
         return
-    verdict: Verdict | Report
     is_workspace = path is None or _is_workspace(path)
     if places and (not rebuild or (is_workspace and not provenance)):
         raise click.UsageError("--files needs --rebuild, with a tokenizer's PATH or --provenance")
     if path is None or is_workspace:
         ws = Workspace(path) if path else _workspace(alone=rebuild and bool(provenance))
-        verdict = Verdict(_links(ws, rebuild, provenance, places), rebuild)
+        verdict = _audit_workspace(ws, rebuild, provenance, places)
     else:
-        verdict = _report(path, rebuild, provenance, places)
+        from gutenbpe.audit.received import audit_received
+
+        verdict = audit_received(_workspace(alone=True), path, provenance, rebuild, places)
     if as_json:
         click.echo(json.dumps(verdict.as_json(), indent=2))
     else:
@@ -83,12 +82,12 @@ def audit_command(
 
 
 def _is_workspace(path: Path) -> bool:
-    """A model's folder may have a params.yaml too."""
+    """Tell a workspace from a model's folder, which may have a params.yaml too."""
     return Workspace(path).params_file.is_file() and not (path / "tokenizer.json").exists()
 
 
 def _workspace(*, alone: bool) -> Workspace:
-    """With `alone`, what is audited needs none, and the current folder will do."""
+    """Find the workspace. If what is audited stands `alone`, the current folder will do."""
     try:
         return Workspace.find()
     except GutenbpeError as error:
@@ -101,30 +100,20 @@ def _workspace(*, alone: bool) -> Workspace:
         ) from None
 
 
-def _report(path: Path, rebuild: bool, provenance: Path | None, places: Sequence[Path]) -> "Report":
-    from gutenbpe.audit.received.audit import audit_received
-    from gutenbpe.audit.received.report import Report
+def _audit_workspace(
+    ws: Workspace, rebuilds: bool, given: Path | None, places: Sequence[Path]
+) -> "Verdict":
+    from gutenbpe.audit.rebuild import rebuild, rebuild_workspace
+    from gutenbpe.audit.verify import Link, Verdict, read_claim
+    from gutenbpe.audit.workspace import audit_workspace
 
-    return Report(audit_received(_workspace(alone=True), path, provenance, rebuild, places))
-
-
-def _links(
-    ws: Workspace, rebuild: bool, provenance: Path | None, places: Sequence[Path]
-) -> list[Link]:
-    from gutenbpe.audit.audit import audit
-    from gutenbpe.audit.claim import read_claim
-
-    claim = read_claim(ws, provenance)
+    claim = read_claim(given or ws.provenance, str(given or Workspace.provenance))
     if isinstance(claim, Link):
-        return [claim]
-    if not rebuild:
-        return audit(ws, claim)
-    from gutenbpe.audit.rebuild import rebuild_claim, rebuild_workspace
-
-    return rebuild_claim(ws, claim, places=places) if provenance else rebuild_workspace(ws, claim)
-
-
-# `gutenbpe check`: train again, and compare.
+        return Verdict([claim], rebuilds)
+    if rebuilds and given:
+        with rebuild(ws, claim, places) as (links, _):
+            return Verdict(links, rebuilds, claim)
+    return Verdict((rebuild_workspace if rebuilds else audit_workspace)(ws, claim), rebuilds, claim)
 
 
 @click.command()
@@ -143,12 +132,6 @@ def check_command() -> dict[str, Any]:
 
     ws = Workspace.find()
     return check(ws, load_params(ws))
-
-
-# `gutenbpe trace`
-
-JSON_VERSION = 1
-_LONGEST_SHOWN = 100
 
 
 @click.command("trace")
@@ -184,7 +167,7 @@ def trace_command(
     else:
         raise click.UsageError("give --split and --position, or --token alone")
     if as_json:
-        click.echo(json.dumps({"version": JSON_VERSION, **asdict(found)}, indent=2))
+        click.echo(json.dumps({"version": TRACE_JSON_VERSION, **asdict(found)}, indent=2))
     else:
         click.echo("\n".join(map(printable, lines)))
 

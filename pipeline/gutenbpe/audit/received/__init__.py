@@ -1,1 +1,0 @@
-"""Auditing a tokenizer that was handed over without its workspace."""

@@ -119,7 +119,7 @@ def test_the_card_gives_the_mix_and_what_curation_removed(ws):
     assert min(others) > 0 and sum(others) == pytest.approx(50, abs=0.1)
     totals = json.loads(ws.ledger.read_text().splitlines()[0])
     dropped = totals["bytes_dropped"]
-    assert dropped.keys() >= {"copy", "unwrapping"}
+    assert dropped.keys() >= {"copy", "front_matter"}
     for reason, size in dropped.items():
         what, share = page.row(reason)
         assert what.startswith(f"{size:,} bytes ") and share == f"{size / totals['bytes']:.1%}"

@@ -92,8 +92,9 @@ def test_a_stage_has_the_inputs_and_outputs_that_dvc_gives_it(mixed, stage):
         }
 
     declared = yaml.safe_load(mixed.dvc_file.read_bytes())["stages"][stage]
+    baseline = {"rival.json": sha256(mixed.root / "rival.json")} if stage == "sweep" else {}
     assert read(mixed.provenance)["stages"][stage] == {
-        "inputs": files(declared["deps"]),
+        "inputs": files(declared["deps"]) | baseline,
         "outputs": files(declared["outs"] + declared.get("metrics", [])),
     }
 

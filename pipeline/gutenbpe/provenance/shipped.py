@@ -39,7 +39,6 @@ FILE_NAME = "provenance.json"
 CONFIG_FILE_NAME = "tokenizer_config.json"
 STAGES = ("download", "strip", "files", "split", "train", "encode", "report")
 """The stages that lead to the tokenizer and to the figures on its card."""
-PARAMS = SHIPPED_PARAMS
 BASE = "(base)"
 TEMPLATE = "(template)"
 PROOF_VERSION = 1
@@ -103,7 +102,7 @@ def as_shipped(provenance: Provenance, shipped: Shipped | None = None) -> Proven
         if name in STAGES:
             outputs = {p: sha for p, sha in stage.outputs.items() if not p.startswith(_NOT_SHIPPED)}
             stages[name] = stage.model_copy(update={"outputs": outputs})
-    kept: dict[str, Any] = {section: getattr(params, section) for section in PARAMS}
+    kept: dict[str, Any] = {section: getattr(params, section) for section in SHIPPED_PARAMS}
     return provenance.having(params=Params(**kept), stages=stages, shipped=shipped or Shipped())
 
 
@@ -212,8 +211,3 @@ def _format_suffixes(path: str) -> str:
 
 def _plain(path: str) -> str:
     return PurePosixPath(path).as_posix()
-
-
-def shipped_code(fingerprints: Mapping[str, str]) -> dict[str, str]:
-    """Keep the fingerprints of the shipped stages, for the plan stage."""
-    return {name: code for name, code in fingerprints.items() if name in (*STAGES, "export")}

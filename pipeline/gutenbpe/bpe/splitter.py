@@ -155,8 +155,6 @@ class Splitter:
         """The bytes that the piece's ids decode to. `token_bytes` gives those of a named token."""
         return self.native.normalized(piece, self._lengths_if_spaced(piece), token_bytes)
 
-    spelled = normalized
-
     def aligned(
         self, piece: Piece, token_bytes: Callable[[int], bytes]
     ) -> "tuple[NDArray[np.int64], NDArray[np.int64]]":

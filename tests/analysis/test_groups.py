@@ -98,7 +98,8 @@ def test_sizes_that_are_no_prefixes_of_each_other_are_each_encoded(grouped, tmp_
     ws = copy_workspace(grouped, tmp_path / "ws")
     models = {300: formats.load(ws.tokenizer), 331: formats.load(ws.root / "peer.json")}
     monkeypatch.setattr(sweep, "models_at", lambda *_: models)
-    build(ws, "sweep", "page")
+    monkeypatch.setattr(sweep, "can_reuse_counts", lambda *_: False)  # The peer cuts otherwise.
+    build(ws, "sweep", "export")
     found, before = read_json(ws.sweep), read_json(grouped.sweep)
     assert found["300"] == before["300"]
     assert found["331"] | {"file": "peer.json"} == before["baselines"]["peer"]
@@ -126,9 +127,9 @@ def test_the_warning_follows_the_mix(grouped, tmp_path, capsys):
     ws = copy_workspace(grouped, tmp_path / "ws")
     build(ws, "report", "sweep")
     pattern = r"warning: val's make-up .*shouting is 3\d\.\d% of train and 0\.0% of val"
-    assert len(re.findall(pattern, capsys.readouterr().err)) == 2
+    assert len(re.findall(pattern, capsys.readouterr().err)) == 1
     set_params(ws, {"train.mix": {"=plain": 0.99}})
-    build(ws, "train", "encode", "report", "sweep", "page")
+    build(ws, "train", "encode", "report", "sweep", "export")
     assert "make-up" not in capsys.readouterr().err
     assert read_json(ws.report)["make_up"]["mix"] == {"=plain": 0.99, "shouting": 0.01}
     assert "<dt>train.mix</dt>" in ws.page.read_text(encoding="utf-8")

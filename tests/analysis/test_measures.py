@@ -10,15 +10,8 @@ from hypothesis import strategies as st
 
 from gutenbpe.analysis import ngram
 from gutenbpe.analysis.ngram import Documents, encode_documents, spread_windows
-from gutenbpe.analysis.recommendation import MEASURES, best_sizes
-from gutenbpe.analysis.scores import (
-    count_ids,
-    count_words,
-    frequent_share,
-    is_prefix,
-    renyi_efficiency,
-    tally_by_encoding,
-)
+from gutenbpe.analysis.scores import count_words, frequent_share, renyi_efficiency
+from gutenbpe.analysis.tally import count_ids, is_prefix, tally_by_encoding
 from gutenbpe.analysis.vocabulary import rare_tokens, token_text
 from gutenbpe.bpe.codec import Codec
 from gutenbpe.bpe.editing import truncate
@@ -32,14 +25,16 @@ DOCUMENTS = st.lists(st.text("ab é", min_size=1, max_size=40).map(str.encode), 
 
 
 @settings(max_examples=40)
-@given(DOCUMENTS, DOCUMENTS, st.sampled_from(["gpt2", "none"]), st.integers(258, 290))
-def test_folded_counts_equal_those_of_encoding_again(seen, unseen, pattern, size):
+@given(DOCUMENTS, DOCUMENTS, st.sampled_from(["gpt2", "none"]), st.integers(258, 290), st.booleans())
+def test_folded_counts_equal_those_of_encoding_again(seen, unseen, pattern, size, is_known):
     large = train(seen, TrainOptions(290, pattern, ["<|x|>", "<|endoftext|>"])).model
     small = truncate(large, min(size, large.vocab_size))
     groups = {"seen": seen, "unseen": unseen}
-    runs = [Run(group, len(documents), 0, 0, 0) for group, documents in groups.items()]
+    runs = [Run(group, len(each), 0, 0, len(b"".join(each))) for group, each in groups.items()]
     assert is_prefix(small, large)
-    tallies = tally_by_encoding(Codec(large), seen + unseen, runs, [small])
+    encoded = [Codec(large).encode(text.decode()) for text in seen + unseen]
+    known = count_ids(map(np.array, encoded), large.vocab_size) if is_known else None
+    tallies = tally_by_encoding(Codec(large), seen + unseen, runs, [small], known)
     for codec, tally in zip(map(Codec, (large, small)), tallies, strict=True):
         ids = encode_documents(codec, seen + unseen)
         assert tally.counts.tolist() == np.bincount(ids, minlength=codec.model.vocab_size).tolist()
@@ -86,23 +81,6 @@ def test_a_token_seen_exactly_100_times_is_frequent():
 def test_token_text_shows_broken_characters_and_cuts_huge_tokens():
     assert token_text(b"\xc3\xa9\xe2\x80") == r"é\xe2\x80"
     assert token_text(b"a" * 10**6) == "a" * 200 + "…"
-
-
-def figures(size, val, test, share):
-    row = {measure.key: {"val": val, "test": test} for measure in MEASURES}
-    return row | {"vocab_size": size, "frequent_token_share": share}
-
-
-def test_sizes_are_chosen_on_val_and_ties_go_to_the_smaller():
-    rows = [figures(300, 2, 1, 1.0), figures(400, 1, 5, 0.95), figures(500, 1, 0, 0.94)]
-    best = best_sizes({row["vocab_size"]: row for row in rows})
-    assert best["trigram_bpb"] == best["frequent_token_share"] == 400
-    assert best["renyi_efficiency"] == 300
-
-
-def test_the_highest_share_wins_where_none_is_enough():
-    rows = {300: figures(300, 1, 1, 0.5), 400: figures(400, 1, 1, 0.2)}
-    assert best_sizes(rows)["frequent_token_share"] == 300
 
 
 @given(st.integers(1, 10**12), st.integers(1, 10**6))

@@ -96,8 +96,6 @@ def test_holmes_sweep(holmes):
     assert [round(sweep[size]["frequent_token_share"], 2) for size in SIZES[:2]] == [0.96, 0.42]
     assert sweep["4096"]["n_tokens"] == by_split(130413, 14764, 15665)
     assert sweep["4096"]["unused_ids"] == by_split(294, 1945, 1921)
-    assert (sweep["best"]["bigram_bpb"], sweep["best"]["trigram_bpb"]) == (8192, 1024)
-    assert "depends on the model" in sweep["note"]
     rows = rows_of(holmes.plots_dir / "sweep.csv")
     assert [float(row["trigram_bpb_val"]) for row in rows] == trigram
 
@@ -176,7 +174,41 @@ def test_sizes_past_the_last_merge_give_the_size_reached(tmp_path):
     assert sweep["257"]["bytes_per_token"]["val"] < 1.05
     assert sweep["80000"] == sweep["90000"]
     assert sweep["90000"]["vocab_size"] == formats.load(ws.sweep_tokenizer).vocab_size < 80000
-    assert sweep["best"]["bytes_per_token"] == 80000
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"pattern": r"\w+ ?|\s+(?=\S)|.|\n"},
+        {"pattern": "none", "max_token_bytes": 3},
+        {"normalizer": "nfc", "pattern": "o200k", "whole_characters": True},
+        {"mix": {"code": 0.9}},
+        {"superwords": 0.3},
+    ],
+)
+def test_the_sweep_gives_the_figures_of_the_token_files(tmp_path, options):
+    texts = {
+        "code": [f"def f{n}(x):\n\treturn  x ** {n}  # <|endoftext|>\n" for n in range(30)],
+        "prose": RECORDS,
+        "other": [f"cafe\u0301 {n} हिन्दी 中文 aaaaa" for n in range(30)],
+    }
+    for group, records in texts.items():
+        lines = (json.dumps({"text": text}) + "\n" for text in records)
+        (tmp_path / f"{group}.jsonl").write_text("".join(lines))
+    files = [{"path": f"{group}.jsonl", "group": group} for group in texts]
+    train, sizes = {"vocab_size": 300, **options}, {"vocab_sizes": [300, 340]}
+    ws = records_workspace(tmp_path, [], files=files, train=train, sweep=sizes)
+    build(ws, "download", "strip", "files", "split", "train", "encode", "report", "sweep")
+    sweep, report = read_json(ws.sweep), read_json(ws.report)
+    assert sweep["300"] == metrics_of(ws)
+    for group, figures in report["groups"].items():
+        assert {"bytes": figures["bytes"], **sweep["groups"][group]["sizes"]["300"]} == figures
+
+    for_the_sweep = ws.train_options.read_bytes(), ws.chunk_counts.read_bytes()
+    set_params(ws, {"train.vocab_size": 280})
+    build(ws, "train")
+    assert (ws.train_options.read_bytes(), ws.chunk_counts.read_bytes()) == for_the_sweep
 
 
 def test_no_sizes_and_no_merges(tmp_path):
@@ -188,7 +220,6 @@ def test_no_sizes_and_no_merges(tmp_path):
     assert report["n_tokens"]["val"] == report["split_bytes"]["val"] - 12 * separators
     assert (report["eot_id"], report["first_merges"]) == (256, [])
     assert report["story_bytes"] == {"corpus.jsonl": len("".join(RECORDS).encode())}
-    assert read_json(ws.sweep)["best"] == {}
     assert read_json(ws.sweep)["recommendation"] is None
     assert "For a recommendation, list some sizes" in ws.page.read_text(encoding="utf-8")
 
@@ -220,12 +251,12 @@ def test_a_baseline_of_two_files_must_be_named_by_its_folder(tmp_path):
     train = {"vocab_size": 300, "pattern": "gpt2"}
     sweep = {"baselines": {"rival": "pair/vocab.json"}}
     ws = records_workspace(tmp_path, RECORDS, train=train, sweep=sweep)
-    build(ws, "download", "strip", "files", "curate", "split", "train")
+    build(ws, "download", "strip", "files", "split", "train")
     formats.save(formats.load(ws.tokenizer), tmp_path / "pair", "gpt2")
     with pytest.raises(GutenbpeError, match="name the folder"):
-        build(ws, "baseline")
+        build(ws, "sweep")
     set_params(ws, {"sweep.baselines.rival": "pair"})
-    build(ws, "baseline")
+    build(ws, "sweep")
     assert read_json(ws.baseline("rival"))["vocab_size"] == 300
 
 

@@ -19,7 +19,7 @@ from support.workspaces import build, commit, copy_workspace, dvc, environment, 
 pytestmark = pytest.mark.slow
 
 FILES = [{"path": "notes"}, {"path": "log.jsonl", "field": "entry"}]
-TO_THE_TOKENIZER = ("files", "curate", "split", "train")
+TO_THE_TOKENIZER = ("files", "split", "train")
 
 
 @pytest.fixture(scope="module")
@@ -86,7 +86,7 @@ def test_the_cause_and_the_effect_of_a_commit(diff, built, history):
         "split.train": (0.8, 0.6),
         "split.val": (0.1, 0.3),
     }
-    assert result["cause"]["code"]["stages"] == [] and result["notes"] == []
+    assert result["cause"]["code"]["hash_differs"] is False and result["notes"] == []
 
     a, b, effect = (
         Tokenizer.load(built.tokenizer),
@@ -144,6 +144,16 @@ def test_a_workspace_below_the_top_of_its_repository(diff, built, tmp_path):
     commit(ws)
     ws.tokenizer.unlink()
     assert diff(ws, "HEAD", "HEAD", "--json")["effect"]["fit"] == "same"
+    dvc(ws, "remote", "add", "--local", "--default", "team", tmp_path / "remote")
+    shutil.move(ws.root / ".dvc/cache", tmp_path / "remote")
+    assert diff(ws, "HEAD", "HEAD", "--json")["effect"] is None
+    assert diff(ws.root / "notes", "HEAD", "HEAD", "--fetch", "--json")["effect"]["fit"] == "same"
+
+
+def test_outputs_that_have_not_changed_need_no_cache(diff, later):
+    whole = diff(later, "HEAD", "HEAD", "--json")
+    shutil.rmtree(later.root / ".dvc/cache")
+    assert diff(later, "HEAD", "HEAD", "--json") == whole
 
 
 def test_an_experiment_is_named_as_dvc_names_it(diff, later):
@@ -163,6 +173,9 @@ def test_a_tokenizer_that_is_not_in_the_cache(diff, later, tmp_path):
     assert (result["effect"], result["scores"]) == (None, None)
     assert "--fetch" in diff(later, "HEAD~") and "dvc repro" in result["notes"][0]
     assert diff(later, "HEAD~", "--fetch", "--json") == whole
+    shutil.move(tmp_path / "remote", tmp_path / "away")
+    assert diff(later, "HEAD~", "--json") == whole  # It is in the cache now.
+    shutil.move(tmp_path / "away", tmp_path / "remote")
 
     for folder in (later.root / ".dvc/cache", tmp_path / "remote"):
         shutil.rmtree(folder)
@@ -242,7 +255,8 @@ def test_a_commit_of_the_first_release(diff, mirror, tmp_path):
     set_params(ws, {"train.vocab_size": 400, "sweep.vocab_sizes": []})
     build(ws, mirror=mirror)
     result = diff(ws, "--json")
-    assert result["cause"]["code"] == {"a": "0.1.0", "b": __version__, "stages": None}
+    code = result["cause"]["code"]
+    assert (code["a"], code["b"], code["hash_differs"]) == ("0.1.0", __version__, None)
     assert not any([*result["cause"]["books"].values(), *result["cause"]["files"].values()])
     assert result["cause"]["params"][0]["name"] == "train.vocab_size"
     assert result["effect"]["first_merge"]["b"] is None and result["effect"]["gained"] == []

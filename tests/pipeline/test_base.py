@@ -11,7 +11,7 @@ from gutenbpe import GutenbpeError, Tokenizer
 from gutenbpe.audit.trace import trace_position, trace_token
 from gutenbpe.cli.main import main
 from gutenbpe.stages import plan
-from gutenbpe.stages.sweep import models_at
+from gutenbpe.stages.train import base_of, models_at
 from gutenbpe.workspace.params import load_params
 from support import published
 from support.corpora import made_up_text, records_workspace
@@ -50,7 +50,8 @@ def test_every_stage_works_with_a_base(size, tmp_path):
         "old_vocab_size": 320,
         "old_ids": tok.old_ids(base),
     }
-    assert Tokenizer._of(models_at(ws, params, [size, 360])[size]) == tok
+    models = models_at(ws, params.train, [size, 360], base_of(ws, params.train))
+    assert Tokenizer._of(models[size]) == tok
     assert read(ws.sweep)[str(size)]["trigram_bpb"] == read(ws.report)["trigram_bpb"]
     assert trace_position(ws, "val", 3).file == "corpus.jsonl"
     assert trace_token(ws, 260, 1).count_when_merged is None

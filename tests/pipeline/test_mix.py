@@ -6,7 +6,7 @@ import pytest
 
 from gutenbpe import GutenbpeError, Tokenizer
 from gutenbpe.corpus.splits import read_documents
-from gutenbpe.stages.train import train_split
+from gutenbpe.stages.train import models_at
 from support.shelf import write_files
 from support.workspaces import build, new_workspace, set_params
 
@@ -48,7 +48,7 @@ def test_the_options_reach_every_stage_and_the_audit(ws, cli):
     assert with_copies(ws, 1, 1, **rules) != expected != with_copies(ws, 1, 4)
     assert Tokenizer.load(ws.tokenizer).merges == expected
     assert Tokenizer.load(ws.sweep_tokenizer).merges == expected
-    assert train_split(ws, params, 270).model.merges == expected[:13]  # as the probe trains
+    assert list(models_at(ws, params.train, [270], None)[270].merges) == expected[:13]
     recorded = json.loads(ws.provenance.read_bytes())["params"]["train"]
     assert recorded.items() >= {"mix": {"en": 0.2, "fr": 0.8}, **rules}.items()
     assert json.loads(ws.report.read_bytes())["training"]["mix"] == [

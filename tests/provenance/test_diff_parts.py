@@ -10,6 +10,7 @@ from gutenbpe.bpe.model import Model
 from gutenbpe.diff import scores
 from gutenbpe.diff.cause import BookChange, Changes, ValueChange, as_built, cause
 from gutenbpe.diff.comparison import effect
+from gutenbpe.provenance.record import parse_provenance, read_provenance
 from support.workspaces import build, copy_workspace
 
 AB = Model.from_merges("", [(97, 98)])
@@ -52,16 +53,16 @@ def test_books_code_and_the_users_stages_are_causes(mixed):
     after = json.loads(mixed.provenance.read_text())
     after["books"][0]["output_sha256"] = "0" * 64
     after["books"][0]["sections"] = {"I": 1}
-    after["code"]["train"] = "0" * 64
+    after["code"] = "0" * 64
     after["params"]["files"][1]["group"] = "log"
     for provenance, limit in ((before, 3), (after, 5)):
-        stage = {"name": "dvc.yaml:clean", "cmd": "python clean.py"}
+        stage = {"name": "dvc.yaml:clean", "cmd": "python clean.py", "wdir": ".", "outputs": {}}
         stage["params"] = {"params.yaml": {"custom": {"limit": limit, "case": "lower"}}}
         stage["inputs"] = {"clean.py": {"md5": "same"}, "raw.txt": {"md5": str(limit)}}
         provenance["upstream"] = [stage]
-    found = cause(as_built(before, mixed), as_built(after, mixed))
+    found = cause(*(as_built(parse_provenance(each, "it"), [mixed]) for each in (before, after)))
     assert found.books.changed == [BookChange(0, before["books"][0]["title"], ["text", "chapters"])]
-    assert found.code.stages == ["train"]
+    assert found.code.hash_differs
     assert found.params == [ValueChange("files[log.jsonl].group", None, "log")]
     assert found.own_stages == [
         ValueChange("clean's custom.limit", 3, 5),
@@ -71,7 +72,7 @@ def test_books_code_and_the_users_stages_are_causes(mixed):
 
 def test_a_folder_is_listed_from_its_manifest(mixed, tmp_path):
     def recipe(ws, *, manifests=True):
-        return as_built(json.loads(ws.provenance.read_text()), ws if manifests else None)
+        return as_built(read_provenance(ws.provenance), [ws] if manifests else [])
 
     ws = copy_workspace(mixed, tmp_path / "workspace")
     (ws.root / "notes/more.txt").write_text("One more note.\n")

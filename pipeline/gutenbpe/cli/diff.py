@@ -1,4 +1,4 @@
-"""`gutenbpe diff`"""
+"""The `gutenbpe diff` command."""
 
 import json
 from pathlib import Path

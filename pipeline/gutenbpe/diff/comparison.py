@@ -1,4 +1,7 @@
-"""Compares two tokenizers: why they differ, how, and whether a trained model still fits."""
+"""Compares two tokenizers: why they differ, how, and whether a trained model still fits.
+
+A comparison joins the cause, the effect and the scores, and notes what each had to do without.
+"""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -7,23 +10,21 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-from gutenbpe.audit.trace import spell
 from gutenbpe.bpe import differences
 from gutenbpe.bpe.model import Model
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.corpus.readers.options import ReadOptions
-from gutenbpe.diff import scores as held_out
 from gutenbpe.diff.cause import Cause, ValueChange, as_built, cause
-from gutenbpe.diff.scores import Scores, scores
+from gutenbpe.diff.scores import Scores, distinct, held_out_of_files, held_out_of_splits, scores
 from gutenbpe.diff.sides import Side, current_workspace, open_side
 from gutenbpe.provenance.shipped import as_shipped, has_placeholders, with_placeholders
 from gutenbpe.workspace.paths import Workspace
 
-# How two tokenizers differ, and whether a model trained with the first can use the second.
+JSON_VERSION = 2
 
 
 class Fit(StrEnum):
-    """docs/diff.md says what each means."""
+    """Whether a model that was trained with A can use B. docs/diff.md explains each value."""
 
     SAME = "same"
     SAME_IDS = "same_ids"
@@ -34,7 +35,7 @@ class Fit(StrEnum):
 
 @dataclass(frozen=True)
 class FirstMerge:
-    """A side is None where it has no merge of that rank."""
+    """The first rank at which the merges differ. A side is None if it has no merge there."""
 
     rank: int
     a: list[str] | None
@@ -48,19 +49,21 @@ class Ids:
     a: int
     b: int
     kept: int
-    """They stand for the same token in B."""
+    """So many stand for the same token in B."""
     reused: int
-    """They stand for another token in B."""
+    """So many stand for another token in B."""
     removed: int
     new: int
 
 
 @dataclass(frozen=True)
 class Effect:
+    """How B's tokens, ids and settings differ from A's."""
+
     fit: Fit
     first_merge: FirstMerge | None
     gained: list[str]
-    """In the order of their ids, so the most frequent come first."""
+    """The tokens are in the order of their ids, so the most frequent come first."""
     lost: list[str]
     ids: Ids
     special_ids: list[ValueChange]
@@ -69,56 +72,10 @@ class Effect:
 
 
 class _Meaning(NamedTuple):
-    """A special token doesn't mean what an ordinary one of the same spelling does."""
+    """What an id stands for. A special token differs from an ordinary one of the same text."""
 
     token: bytes
     is_named: bool
-
-
-def effect(a: Model, b: Model) -> Effect:
-    old, new = _meanings(a), _meanings(b)
-    shared = old.keys() & new.keys()
-    kept = sum(old[token_id] == new[token_id] for token_id in shared)
-    counts = len(shared) - kept, len(old) - len(shared), len(new) - len(shared)
-    ids = Ids(len(old), len(new), kept, *counts)
-    first_merge = None
-    if merge := differences.first_merge(a, b):
-        pairs = (list(map(spell, pair)) if pair else None for pair in (merge.old, merge.new))
-        first_merge = FirstMerge(merge.rank, *pairs)
-    settings = [ValueChange(*setting) for setting in differences.settings(a, b)]
-    moved = [
-        ValueChange(text, token_id, b.named_tokens[text])
-        for text, token_id in a.named_tokens.items()
-        if b.named_tokens.get(text, token_id) != token_id
-    ]
-    # An export has a chat template where data/bpe.json has none, and is still that tokenizer.
-    telling = [s for s in settings if s.name != "chat_template" or None not in (s.a, s.b)]
-    fit = _fit(ids, encodes_alike=not (first_merge or telling))
-    return Effect(fit, first_merge, _only_in(new, old), _only_in(old, new), ids, moved, settings)
-
-
-def _meanings(model: Model) -> dict[int, _Meaning]:
-    return {i: _Meaning(token, i in model.names) for i, token in model.vocab.items()}
-
-
-def _only_in(ours: dict[int, _Meaning], theirs: dict[int, _Meaning]) -> list[str]:
-    known = set(theirs.values())
-    return [spell(meaning.token) for meaning in ours.values() if meaning not in known]
-
-
-def _fit(ids: Ids, *, encodes_alike: bool) -> Fit:
-    if ids.reused:
-        return Fit.OTHER_IDS
-    if ids.new:
-        return Fit.MORE_IDS
-    if ids.removed:
-        return Fit.FEWER_IDS
-    return Fit.SAME if encodes_alike else Fit.SAME_IDS
-
-
-# Puts the cause, the effect and the scores together, and notes what each had to do without.
-
-JSON_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -135,7 +92,7 @@ class Named:
 
 @dataclass(frozen=True)
 class Comparison:
-    """A part is None where it could not be worked out, and a note then says why."""
+    """The whole result. A part is None if it could not be worked out, and a note then says why."""
 
     a: Named
     b: Named
@@ -144,7 +101,7 @@ class Comparison:
     scores: Scores | None
     notes: list[str]
     quotes_tokens: bool = True
-    """Whether its wording may show them."""
+    """Whether the printed result may show the text of tokens."""
 
     def as_json(self) -> dict[str, Any]:
         parts = {key: value for key, value in asdict(self).items() if key != "quotes_tokens"}
@@ -160,7 +117,9 @@ def compare(
     fetch: bool,
     public: bool = False,
 ) -> Comparison:
-    """`texts` are scored in place of the val splits. With `fetch`, DVC's remote is asked too.
+    """Compare two sides, by their names.
+
+    `texts` are scored in place of the val splits. With `fetch`, DVC's remote is asked too.
 
     A `public` comparison holds no more than git does: no name from inside a folder, and no token
     that may have been learned from the user's own text.
@@ -185,23 +144,69 @@ def compare(
         return Comparison(_named(a), _named(b), why, what, figures, notes, quotes_tokens)
 
 
+def effect(a: Model, b: Model) -> Effect:
+    old, new = _meanings(a), _meanings(b)
+    shared = old.keys() & new.keys()
+    kept = sum(old[token_id] == new[token_id] for token_id in shared)
+    counts = len(shared) - kept, len(old) - len(shared), len(new) - len(shared)
+    ids = Ids(len(old), len(new), kept, *counts)
+    first_merge = None
+    if merge := differences.first_merge(a, b):
+        pairs = (list(map(_text, pair)) if pair else None for pair in (merge.old, merge.new))
+        first_merge = FirstMerge(merge.rank, *pairs)
+    settings = [ValueChange(*setting) for setting in differences.settings(a, b)]
+    moved = [
+        ValueChange(text, token_id, b.named_tokens[text])
+        for text, token_id in a.named_tokens.items()
+        if b.named_tokens.get(text, token_id) != token_id
+    ]
+    # An export has a chat template where data/bpe.json has none, and is still that tokenizer.
+    telling = [s for s in settings if s.name != "chat_template" or None not in (s.a, s.b)]
+    fit = _fit(ids, encodes_alike=not (first_merge or telling))
+    return Effect(fit, first_merge, _only_in(new, old), _only_in(old, new), ids, moved, settings)
+
+
+def _text(token: bytes) -> str:
+    return token.decode(errors="backslashreplace")
+
+
+def _meanings(model: Model) -> dict[int, _Meaning]:
+    return {i: _Meaning(token, i in model.names) for i, token in model.vocab.items()}
+
+
+def _only_in(ours: dict[int, _Meaning], theirs: dict[int, _Meaning]) -> list[str]:
+    known = set(theirs.values())
+    return [_text(meaning.token) for meaning in ours.values() if meaning not in known]
+
+
+def _fit(ids: Ids, *, encodes_alike: bool) -> Fit:
+    if ids.reused:
+        return Fit.OTHER_IDS
+    if ids.new:
+        return Fit.MORE_IDS
+    if ids.removed:
+        return Fit.FEWER_IDS
+    return Fit.SAME if encodes_alike else Fit.SAME_IDS
+
+
 def _cause(a: Side, b: Side, public: bool) -> Cause | None:
     if not (a.recipe and b.recipe):
         return None
     recipes = [a.recipe, b.recipe]
+    # An export has placeholders for the user's paths, so the other side gets them too.
     if a.provenance and b.provenance and any(map(has_placeholders, (a.provenance, b.provenance))):
-        parts = (with_placeholders(as_shipped(each, {})) for each in (a.provenance, b.provenance))
-        recipes = [as_built(part, None) for part in parts]
+        parts = (with_placeholders(as_shipped(each)) for each in (a.provenance, b.provenance))
+        recipes = [as_built(part) for part in parts]
     return cause(*(recipe.with_whole_folders() if public else recipe for recipe in recipes))
 
 
 def _is_of_books_alone(side: Side) -> bool:
-    params = side.recipe.params if side.recipe and side.provenance else None
-    return params is not None and not params["files"] and "train.base" not in params["train"]
+    params = side.provenance.params if side.provenance else None
+    return params is not None and not params.files and not params.train.base
 
 
 def _share(side: Side, other: Side) -> None:
-    """What one side lacks, the other or the current workspace may have the very bytes of."""
+    """Give a side the tokenizer or splits that it lacks, if the very same ones are at hand."""
     if not side.model and side.sha256 and side.sha256 == other.sha256:
         side.model = other.model
     if not side.splits:
@@ -218,11 +223,11 @@ def _scores(
     a: Side, b: Side, texts: Sequence[Path], reading: ReadOptions, notes: list[str]
 ) -> Scores | None:
     assert a.model and b.model
-    training = held_out.distinct([side.splits for side in (b, a) if side.splits], "train")
+    training = distinct([side.splits for side in (b, a) if side.splits], "train")
     if texts:
-        unseen = held_out.of_files(texts, reading, training)
+        unseen = held_out_of_files(texts, reading, training)
     elif workspaces := [side.splits for side in (b, a) if side.splits] or _built_here():
-        unseen = held_out.of_splits(workspaces, training, (a, b))
+        unseen = held_out_of_splits(workspaces, training, (a, b))
     else:
         notes.append(
             "There is no held-out text to score on. `--input FILE` gives some, and `dvc pull` or "
@@ -235,7 +240,7 @@ def _scores(
         return None
     try:
         return scores(a.model, b.model, unseen, training)
-    except GutenbpeError as error:  # a published tokenizer may have no token for some byte
+    except GutenbpeError as error:  # A published tokenizer may have no token for some byte.
         warn(str(error))
         notes.append("The text could not be scored. `--input FILE` gives other text.")
         return None
@@ -247,9 +252,9 @@ def _built_here() -> list[Workspace]:
 
 
 def _doubt(side: Side, *, by_record: bool) -> str | None:
-    """Where this side may have seen the held-out text after all."""
+    """Return a note if this side may have been trained on the held-out text after all."""
     if side.splits:
-        has_base = side.recipe and "train.base" in side.recipe.params["train"]
+        has_base = side.recipe and side.recipe.params.train.base
         return f"{side.label}'s base may have been trained on this text." if has_base else None
     way = " `--fetch` gets it from the DVC remote." if side.commit else ""
     if side.provenance and by_record:

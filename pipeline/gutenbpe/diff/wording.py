@@ -1,23 +1,22 @@
-"""A comparison in a few short lines, for a terminal or as Markdown."""
+"""Words a comparison in a few short lines, however much has changed, for a terminal or Markdown."""
 
 import json
-import re
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
+from gutenbpe.common.markdown import code, grid
 from gutenbpe.common.terminal import printable
 from gutenbpe.diff.cause import BookChange, Cause, Changes, CodeChange, ValueChange
 from gutenbpe.diff.comparison import Comparison, Effect, FirstMerge, Fit, Ids, Named
 from gutenbpe.diff.scores import Row, Scores
-
-# A comparison in a few short lines, however much has changed.
 
 T = TypeVar("T")
 
 Line = tuple[str, str]
 """A label and its text."""
 
+_SCREEN_WIDTH = 100
 _LIST_WIDTH = 64
 _TEXT_WIDTH = 40
 _MOST_VALUES = 4
@@ -31,9 +30,53 @@ _FITS = {
 }
 
 
-class Wording:
+def screen(comparison: Comparison) -> str:
+    words = _Wording(mark=str)
+    lines = [f"A  {words.side(comparison.a)}", f"B  {words.side(comparison.b)}"]
+    for heading, part in _parts(words, comparison):
+        lines.append(heading)
+        above = ["", *(label for label, _ in part)]
+        for (label, text), last in zip(part, above, strict=False):
+            lines.append(f"  {'' if label == last else label:<9}{text}")
+    if comparison.scores:
+        table = words.table(comparison.scores)
+        first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
+        lines.append(_scores_heading(comparison.scores))
+        for name, *cells in table:
+            lines.append("  ".join(["", name.ljust(first), *map(str.rjust, cells, widths)]))
+    for note in comparison.notes:
+        lines += textwrap.wrap(f"note: {note}", _SCREEN_WIDTH, break_on_hyphens=False)
+    return "\n".join(lines)
+
+
+def markdown(comparison: Comparison) -> str:
+    words = _Wording(mark=code)
+    blocks = [
+        "### gutenbpe diff",
+        f"- **A** {words.side(comparison.a)}\n- **B** {words.side(comparison.b)}",
+    ]
+    for heading, part in _parts(words, comparison):
+        blocks += [f"#### {heading}", "\n".join(f"- **{label}** {text}" for label, text in part)]
+    if comparison.scores:
+        head, *rows = words.table(comparison.scores)
+        rule = [":--", *["--:"] * (len(head) - 1)]
+        table = grid([head, rule, *([cell.replace("|", r"\|") for cell in row] for row in rows)])
+        blocks += [f"#### {_scores_heading(comparison.scores)}", table]
+    return "\n\n".join([*blocks, *(f"> {note}" for note in comparison.notes)])
+
+
+def _parts(words: "_Wording", comparison: Comparison) -> Iterator[tuple[str, list[Line]]]:
+    yield "Cause", words.cause(comparison)
+    if comparison.b.unbuilt:
+        yield "Changed in B, and not built", words.unbuilt(comparison.b.unbuilt)
+    if comparison.effect:
+        yield "Effect", words.effect(comparison.effect, quoting=comparison.quotes_tokens)
+
+
+class _Wording:
+    """Words each part. `mark` gets every piece of the user's text, to keep it from being markup."""
+
     def __init__(self, mark: Callable[[str], str]) -> None:
-        """`mark` is given each piece of the user's text, to keep it from being read as markup."""
         self._mark = mark
 
     def side(self, side: Named) -> str:
@@ -52,14 +95,11 @@ class Wording:
         return list(self._cause(cause)) or [("none", _nothing_in(cause))]
 
     def unbuilt(self, cause: Cause) -> list[Line]:
-        lines = [
-            (
-                label,
-                ", ".join(f"{len(items):,} {verb}" for verb, items in vars(part).items() if items),
-            )
-            for label, part in (("books", cause.books), ("files", cause.files))
-            if part
-        ]
+        lines = []
+        for label, part in (("books", cause.books), ("files", cause.files)):
+            if part:
+                counts = (f"{len(items):,} {verb}" for verb, items in vars(part).items() if items)
+                lines.append((label, ", ".join(counts)))
         return lines + self._values("params", cause.params, 0)
 
     def effect(self, effect: Effect, *, quoting: bool) -> list[Line]:
@@ -77,7 +117,7 @@ class Wording:
         return [*lines, ("model", f"one trained with A {_FITS[effect.fit].format(**counts)}")]
 
     def table(self, scores: Scores) -> list[list[str]]:
-        """With its head. Of too many groups, those that changed most."""
+        """Return the headings and the rows. Where groups are many, those that changed most stay."""
         by_change = sorted(scores.groups, key=lambda name: -abs(_change(scores.groups[name])))
         shown = [name for name in scores.groups if name in by_change[:_MOST_GROUPS]]
         head = ["group", "bytes", "bytes/token A", "B", "tokens", "bits/byte A", "B"]
@@ -95,17 +135,17 @@ class Wording:
         if cause.code:
             yield "code", self._code(cause.code)
 
-    def _changes(self, label: str, changes: Changes[T], spell: Callable[[T], str]) -> list[Line]:
+    def _changes(self, label: str, changes: Changes[T], show: Callable[[T], str]) -> list[Line]:
         kinds = vars(changes).items()
-        return [(label, self._counted(verb, items, spell)) for verb, items in kinds if items]
+        return [(label, self._counted(verb, items, show)) for verb, items in kinds if items]
 
-    def _counted(self, verb: str, items: Sequence[T], spell: Callable[[T], str]) -> str:
-        return f"{len(items):,} {verb}: {self._some(items, spell)}"
+    def _counted(self, verb: str, items: Sequence[T], show: Callable[[T], str]) -> str:
+        return f"{len(items):,} {verb}: {self._some(items, show)}"
 
-    def _some(self, items: Sequence[T], spell: Callable[[T], str]) -> str:
+    def _some(self, items: Sequence[T], show: Callable[[T], str]) -> str:
         shown: list[str] = []
         for item in items:
-            text = _shortened(spell(item), _LIST_WIDTH)
+            text = _shortened(show(item), _LIST_WIDTH)
             if shown and len(", ".join([*shown, text])) > _LIST_WIDTH:
                 break
             shown.append(text)
@@ -115,12 +155,8 @@ class Wording:
         shown = changes if len(changes) <= most + 1 else changes[:most]
         lines = [(label, self._value_change(change)) for change in shown]
         if rest := changes[len(shown) :]:
-            lines.append(
-                (
-                    label,
-                    self._counted("more" if shown else "changed", rest, lambda change: change.name),
-                )
-            )
+            verb = "more" if shown else "changed"
+            lines.append((label, self._counted(verb, rest, lambda change: change.name)))
         return lines
 
     def _value_change(self, change: ValueChange) -> str:
@@ -136,10 +172,12 @@ class Wording:
             return f"{name}: {', '.join(parts) or 'in another order'}"
         return f"{name}: {' → '.join(self._text(text, 24) for text in _where_they_part(a, b))}"
 
-    def _code(self, code: CodeChange) -> str:
-        if code.a != code.b:
-            return f"gutenbpe {self._text(code.a)} → {self._text(code.b)}"
-        return f"another build, in {self._some(code.stages or [], str)}"
+    def _code(self, change: CodeChange) -> str:
+        a, b = (
+            self._text(release) + (f" (commit {commit[:7]})" if commit else "")
+            for release, commit in ((change.a, change.a_commit), (change.b, change.b_commit))
+        )
+        return f"gutenbpe {a} → {b}" if a != b else f"other code that also calls itself {a}"
 
     def _merge(self, merge: FirstMerge, quoting: bool) -> str:
         a, b = (
@@ -158,7 +196,7 @@ def _shortened(text: str, width: int) -> str:
 
 
 def _name(text: str, width: int) -> str:
-    """A path or a key loses its middle, since its end tells it from its neighbours."""
+    """Shorten a path or a key in the middle, since its end tells it from its neighbours."""
     text, head = printable(text), width // 3
     return text if len(text) <= width else f"{text[:head]}…{text[head + 1 - width :]}"
 
@@ -168,7 +206,7 @@ def _json(value: Any) -> str:
 
 
 def _where_they_part(a: Any, b: Any) -> list[str]:
-    """Two long values may begin alike, and would look the same once shortened."""
+    """Show two values from near where they first differ, so that shortening keeps that place."""
     texts = [_json(a), _json(b)]
     alike = next((n for n, (x, y) in enumerate(zip(*texts, strict=False)) if x != y), None)
     alike = min(map(len, texts)) if alike is None else alike
@@ -191,12 +229,12 @@ def _nothing_in(cause: Cause) -> str:
 
 
 def _kept(ids: Ids) -> str:
-    tenths = 1000 * ids.kept // ids.a  # rounded down, so that 100% means all
+    tenths = 1000 * ids.kept // ids.a  # Rounding down lets 100% mean all.
     return f"{ids.kept:,} of A's {ids.a:,} keep their meaning ({tenths / 10:g}%)"
 
 
 def _change(row: Row) -> float:
-    """In the number of tokens that the text takes."""
+    """Return the relative change in the number of tokens that the text takes."""
     return row.a.bytes_per_token / row.b.bytes_per_token - 1
 
 
@@ -206,66 +244,7 @@ def _cells(row: Row) -> list[str]:
     return [f"{row.bytes:,}", *lengths, f"{_change(row):+.1%}", *bits]
 
 
-def scores_heading(scores: Scores) -> str:
+def _scores_heading(scores: Scores) -> str:
     if not (share := scores.left_out_share):
         return "Scores on held-out text"
     return f"Scores on held-out text, less the {max(share, 0.001):.1%} that A or B was trained on"
-
-
-# A comparison for a terminal, and as Markdown.
-
-_WIDTH = 100
-
-
-def screen(comparison: Comparison) -> str:
-    words = Wording(mark=str)
-    lines = [f"A  {words.side(comparison.a)}", f"B  {words.side(comparison.b)}"]
-    for heading, part in _parts(words, comparison):
-        lines.append(heading)
-        above = ["", *(label for label, _ in part)]
-        for (label, text), last in zip(part, above, strict=False):
-            lines.append(f"  {'' if label == last else label:<9}{text}")
-    if comparison.scores:
-        table = words.table(comparison.scores)
-        first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
-        lines.append(scores_heading(comparison.scores))
-        for name, *cells in table:
-            lines.append("  ".join(["", name.ljust(first), *map(str.rjust, cells, widths)]))
-    for note in comparison.notes:
-        lines += textwrap.wrap(f"note: {note}", _WIDTH, break_on_hyphens=False)
-    return "\n".join(lines)
-
-
-def markdown(comparison: Comparison) -> str:
-    words = Wording(mark=_code_span)
-    blocks = [
-        "### gutenbpe diff",
-        f"- **A** {words.side(comparison.a)}\n- **B** {words.side(comparison.b)}",
-    ]
-    for heading, part in _parts(words, comparison):
-        blocks += [f"#### {heading}", "\n".join(f"- **{label}** {text}" for label, text in part)]
-    if comparison.scores:
-        head, *rows = words.table(comparison.scores)
-        rule = [":--", *["--:"] * (len(head) - 1)]
-        table = "\n".join(map(_table_row, [head, rule, *rows]))
-        blocks += [f"#### {scores_heading(comparison.scores)}", table]
-    return "\n\n".join([*blocks, *(f"> {note}" for note in comparison.notes)])
-
-
-def _parts(words: Wording, comparison: Comparison) -> Iterator[tuple[str, list[Line]]]:
-    yield "Cause", words.cause(comparison)
-    if comparison.b.unbuilt:
-        yield "Changed in B, and not built", words.unbuilt(comparison.b.unbuilt)
-    if comparison.effect:
-        yield "Effect", words.effect(comparison.effect, quoting=comparison.quotes_tokens)
-
-
-def _code_span(text: str) -> str:
-    """Inside one, nothing is a link, a tag or a mention."""
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    padding = " " if text.strip("` ") != text else ""
-    return f"{fence}{padding}{text}{padding}{fence}"
-
-
-def _table_row(cells: list[str]) -> str:
-    return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"

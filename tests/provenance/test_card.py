@@ -161,6 +161,7 @@ def test_the_folder_is_recorded_and_the_same_wherever_it_is_built(ws, mixed):
 
 
 def test_without_the_sweep_the_folder_still_gets_its_proof(ws, mixed, cli):
+    ws.dvc_file.unlink()
     shutil.rmtree(ws.export_dir)
     ws.sweep.unlink()
     status, _, err = cli("stage", "export")
@@ -170,6 +171,7 @@ def test_without_the_sweep_the_folder_still_gets_its_proof(ws, mixed, cli):
 
 @pytest.mark.parametrize("keeps_splits", [True, False])
 def test_a_tokenizer_trained_by_hand_is_exported_with_no_proof(ws, mixed, cli, keeps_splits):
+    ws.dvc_file.unlink()
     if not keeps_splits:
         shutil.rmtree(ws.splits_dir)
     assert cli("train", "--vocab-size", 300)[0] == 0

@@ -254,7 +254,8 @@ def _params(params: Params) -> Iterator[str]:
 def _code(provenance: Provenance) -> str:
     software = provenance.software
     facts = {"Release": software.gutenbpe, "Commit": software.commit, "SHA-256": provenance.code}
-    return table(["gutenbpe", "That built it"], [fact for fact in facts.items() if fact[1]])
+    known = [(label, value) for label, value in facts.items() if value]
+    return table(["Fact", "Of the gutenbpe that built it"], known)
 
 
 def _listing(

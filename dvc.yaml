@@ -1,5 +1,5 @@
-# Written by `make graph`. A stage runs again when its params or its deps change, and
-# pipeline stands for the code. Stages of your own can go anywhere below.
+# Written by `make graph`. A stage runs again when its params or its deps change.
+# The dependency `pipeline` stands for the code. Stages of your own can go anywhere below.
 # remote://workspace/PATH is your file PATH, named so that `dvc exp run` doesn't commit it to git.
 # gutenbpe adds a base, a baseline or a chat template to the deps while params.yaml names one.
 

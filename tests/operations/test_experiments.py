@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support.workspaces import commit, dvc, git, gutenbpe, new_workspace, run
+from support.workspaces import commit, dvc, git, new_workspace, run
 
 pytestmark = pytest.mark.slow
 
@@ -53,8 +53,7 @@ def test_a_path_that_is_no_url_is_listed_by_itself(tmp_path, name):
     path = str(folder) if name == "ABSOLUTE" else name
     ws = new_workspace(tmp_path / "work", {"files": [{"path": path}]})
     write_notes(folder, range(3))
-    assert "gutenbpe init --upgrade" in dvc(ws, "repro", check=False).stderr
-    gutenbpe(ws, "init", "--upgrade")
+    assert "run `dvc repro` again" in dvc(ws, "repro", check=False).stderr
     dvc(ws, "repro", "files")
     write_notes(folder, [4])
     assert "changed deps" in dvc(ws, "status", "files@file0").stdout

@@ -22,21 +22,24 @@ pytestmark = pytest.mark.slow
 
 # What each stage writes.
 OUTPUTS = {
-    "plan": ["data/plan"],
     "download": ["data/raw"],
     "strip": ["data/clean", "data/records"],
     "files": ["data/files/file0.json", "data/files/file1.json"],
-    "curate": ["data/curated"],
-    "split": ["data/splits"],
-    "train": ["data/bpe.json", "data/training.json"],
-    "encode": ["data/tokens"],
-    "shards": ["data/shards"],
-    "export": ["data/export"],
+    "split": ["data/curated", "data/splits"],
+    "train": [
+        *("data/bpe.json", "data/training.json"),
+        *("data/train-options.json", "data/chunk-counts.bin"),
+    ],
+    "encode": ["data/tokens", "data/shards"],
     "report": ["reports/metrics.json", "reports/report.json"],
-    "baseline": ["data/baselines/rival.json"],
-    "sweep": ["data/sweep.json", "data/sweep-details.json", "reports/sweep.json", "reports/plots"],
-    "provenance": ["reports/provenance.json", "reports/provenance.intoto.json"],
-    "page": ["reports/index.html"],
+    "sweep": [
+        *("data/sweep.json", "data/sweep-details.json", "data/baselines"),
+        *("reports/sweep.json", "reports/plots"),
+    ],
+    "export": [
+        *("data/export", "reports/index.html"),
+        *("reports/provenance.json", "reports/provenance.intoto.json"),
+    ],
 }
 each_stage = pytest.mark.parametrize("stage", OUTPUTS)
 
@@ -86,9 +89,6 @@ def stage_fails(ws, built, monkeypatch, capsys):
 
     def check(stage, fault):
         remove_outputs(ws, stage)
-        shutil.rmtree(ws.private_dir)  # or the stage might link its outputs, and write nothing
-        if stage == "split":  # which by hand starts with curate, where the fault would strike
-            monkeypatch.setattr("gutenbpe.stages.curate.run", lambda ws, params: None)
         with fault:
             status = main(["stage", stage])
         err = capsys.readouterr().err
@@ -161,7 +161,7 @@ def test_killing_dvc_in_every_stage_in_turn_loses_nothing(unbuilt, built, tmp_pa
         assert set(partials(ws)) - earlier, stage
         assert_only_whole_files(ws, built)
         assert "partial" not in git(ws, "status", "--porcelain", "--untracked-files").stdout
-    assert assert_repro_recovers(ws, built) == ["page"]
+    assert assert_repro_recovers(ws, built) == ["export"]
 
 
 @each_stage
@@ -195,7 +195,9 @@ def test_a_disk_that_really_fills_under_dvc(ws, built, tmp_path):
     mount = "mount -t tmpfs -o size={}k tmpfs reports"
     if not shutil.which("unshare") or run(ws, *private, mount.format(4), check=False).returncode:
         pytest.skip("needs the right to mount a tmpfs in a namespace")
-    never_ran(ws, "page")
+    never_ran(ws, "export")
+    for path in (built.provenance, built.intoto):
+        shutil.copy(path, ws.reports_dir)
     shutil.copytree(ws.reports_dir, tmp_path / "before")
     pages = sum(-(-path.stat().st_size // 4096) for path in ws.reports_dir.rglob("*.*"))
     script = (
@@ -205,7 +207,7 @@ def test_a_disk_that_really_fills_under_dvc(ws, built, tmp_path):
     repro = run(ws, *private, script)
     assert "error: reports/index.html: No space left on device" in repro.stderr
     assert sorted(os.listdir(tmp_path / "after")) == sorted(os.listdir(tmp_path / "before"))
-    assert assert_repro_recovers(ws, built) == ["page"]
+    assert assert_repro_recovers(ws, built) == ["export"]
 
 
 @contextmanager
@@ -230,8 +232,7 @@ def test_a_read_only_folder_in_a_stage(ws, built, stage):
         done = run(ws, *OBEYING_MODES, "gutenbpe", "stage", stage, check=False)
     assert done.returncode == 1
     assert done.stderr.splitlines()[-1].endswith(": Permission denied")
-    first = "curate" if stage == "split" else stage  # as it is run by hand
-    assert any(f"error: {name}" in done.stderr for name in OUTPUTS[first])
+    assert any(f"error: {name}" in done.stderr for name in OUTPUTS[stage])
     assert_only_whole_files(ws, built)
 
 
@@ -273,11 +274,11 @@ def overwrite(path):
         ("export", "data/bpe.json"),
         ("report", "data/tokens/train.npy"),
         ("report", "data/splits/train.txt"),
-        ("baseline", "rival.json"),
+        ("sweep", "rival.json"),
         ("sweep", "data/splits/val.txt"),
-        ("provenance", "data/tokens/val.npy"),
-        ("provenance", "log.jsonl"),
-        ("page", "data/tokens/train.npy"),
+        ("export", "data/tokens/val.npy"),
+        ("export", "log.jsonl"),
+        ("export", "data/tokens/train.npy"),
     ],
 )
 def test_an_input_that_changes_while_it_is_read(

@@ -1,4 +1,4 @@
-"""Edited code reruns the stages that import it, and only the code that DVC hashed may run."""
+"""Edited code reruns the stages, and only the code that DVC hashed may run."""
 
 import shutil
 import sys
@@ -50,23 +50,20 @@ def edit(ws, name):
         file.write("# edited\n" if name.endswith(".py") else "// edited\n")
 
 
-@pytest.mark.parametrize(
-    ("name", "stages"),
-    [("gutenbpe/bpe/train/training.py", ["train"]), ("gutenbpe/cli/trace.py", [])],
-)
-def test_edited_python_reruns_its_stage_alone(ws, own_code, name, stages):
-    edit(ws, name)
-    assert stages_run(dvc(ws, "repro", "train", **own_code)) == ["plan", *stages]
+def test_edited_python_reruns_the_stages(ws, own_code):
+    edit(ws, "gutenbpe/bpe/train/training.py")
+    ran = stages_run(dvc(ws, "repro", "train", **own_code))
+    assert ran == ["download", "strip", "split", "train"]
 
 
 def test_edited_cpp_stops_the_run_until_the_core_is_built_again(ws, own_code):
-    edit(ws, "native/merge.cpp")
+    edit(ws, "native/encode/merge.cpp")
     repro = dvc(ws, "repro", "train", check=False, **own_code)
-    assert stages_run(repro) == ["plan"]
+    assert stages_run(repro) == ["download"]
     assert repro.returncode and "built from other sources" in repro.stderr
 
 
-@pytest.mark.parametrize("name", ["gutenbpe/bpe/train/training.py", "native/merge.cpp"])
+@pytest.mark.parametrize("name", ["gutenbpe/bpe/train/training.py", "native/encode/merge.cpp"])
 def test_code_other_than_what_dvc_hashed_is_refused(ws, name):
     lock = (ws.root / "dvc.lock").read_bytes()
     edit(ws, name)

@@ -1,24 +1,21 @@
-"""What comes from the table of stages: dvc.yaml, the plans, the chain and the guards."""
+"""What comes from the table of stages: dvc.yaml, the chain and the guards."""
 
 import re
 import sys
-from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 import yaml
 
-from gutenbpe.stages import chain, dvcfile, graph, plan, runner
+from gutenbpe import Tokenizer
+from gutenbpe.stages import dvcfile, export, graph, runner
 from gutenbpe.workspace.params import load_params
-from support.workspaces import REPOSITORY, dvc, set_params
-
-RECORDING = {"export", "provenance"}
-READING_FILES = {"split", "report", "sweep", *RECORDING}
+from gutenbpe.workspace.validation import read_yaml
+from support.workspaces import REPOSITORY, build, dvc, set_params
 
 
-def plans(cli, ws):
-    assert cli(ws, "stage", "plan").status == 0
-    return {path.stem: path.read_bytes() for path in ws.plan_dir.iterdir()}
+def deps(ws, stage):
+    return read_yaml(ws.dvc_file)["stages"][stage]["deps"]
 
 
 def test_the_repository_holds_what_the_table_gives():
@@ -43,66 +40,61 @@ def test_a_new_stage_is_one_file_and_one_entry(sample, monkeypatch):
         ws.at("data/sizes").mkdir(parents=True)
         ws.at("data/sizes/asked.txt").write_text(str(params.train.vocab_size))
 
-    entry = graph.Stage(params=["train.vocab_size", "later"], outs=["data/sizes"])
+    entry = graph.Stage(params=["train.vocab_size"], outs=["data/sizes"])
     monkeypatch.setattr(graph, "STAGES", {"sizes": entry, **graph.STAGES})
-    monkeypatch.setitem(sys.modules, "gutenbpe.stages.sweep", SimpleNamespace(run=run))
+    monkeypatch.setitem(sys.modules, "gutenbpe.stages.sizes", SimpleNamespace(run=run))
     params = load_params(sample)
-    plan.run(sample, params)
     runner.run_all(sample, params, ["sizes"])
     stages = yaml.safe_load(dvcfile.text())["stages"]
-    assert stages["sizes"]["deps"] == ["data/plan/sizes.json"] and "params" not in stages["sizes"]
-    assert b'"train.vocab_size": 512' in sample.at("data/plan/sizes.json").read_bytes()
-    assert "data/sizes" in stages["provenance"]["deps"] and "/data/sizes" in dvcfile.ignore_rules()
-    step = chain.steps(sample, params, {})["sizes"]
+    assert stages["sizes"]["deps"] == ["gutenbpe.lock"]
+    assert stages["sizes"]["params"] == ["train.vocab_size"]
+    assert "data/sizes" in stages["export"]["deps"] and "/data/sizes" in dvcfile.ignore_rules()
+    step = export.steps(sample, params)["sizes"]
     assert step.outputs == [sample.at("data/sizes/asked.txt")]
 
 
-@pytest.mark.parametrize(
-    ("changes", "stages"),
-    [
-        ({"train.vocab_size": 400}, {"train", *RECORDING}),
-        ({"train.min_frequency": 2}, {"train", "sweep", "probe.300", *RECORDING}),
-        ({"encode.shards": "llmc"}, {"shards", "provenance"}),
-        ({"sweep.vocab_sizes": [300]}, {"sweep", "provenance"}),
-        ({"probe.vocab_sizes": [400, 300]}, {"probe.400"}),
-        ({"files": [{"path": "a"}, {"path": "c"}]}, {"files.file1", *READING_FILES}),
-        ({"files": [{"path": "a"}]}, {"files.file1", *READING_FILES}),
-        ({"files": [{"path": "a", "license": "MIT"}, {"path": "b", "origin": "Us"}]}, RECORDING),
-        ({"export.card": {"name": "Ferry"}}, RECORDING),
-        ({"custom": {"model": {"layers": [2, None]}}}, set()),
-        ({"files": [{"path": "a", "field": "text"}, {"path": "b"}]}, set()),
-        ({"train": {"vocab_size": 512}}, set()),
-    ],
-)
-def test_a_param_changes_the_plans_of_its_own_stages(cli, sample, changes, stages):
-    set_params(sample, {"files": [{"path": "a"}, {"path": "b"}], "probe.vocab_sizes": [300]})
-    before = plans(cli, sample)
-    set_params(sample, changes)
-    assert {name for name, _ in before.items() ^ plans(cli, sample).items()} == stages
+def test_a_stage_edits_only_the_users_files_in_dvc_yaml(cli, sample):
+    build(sample, "download", "strip", "split")
+    text = sample.dvc_file.read_text().replace("train.txt,", "train.txt, mirror,")
+    text = text.replace("  encode:", "  # Mine.\n  hello:\n    cmd: 'echo'  # too\n\n  encode:")
+    sample.dvc_file.write_text(text)
+    Tokenizer.train("the ferry and the rope", 260, pattern="gpt4").save(sample.root / "a, b.json")
+    set_params(sample, {"train.base": "a, b.json"})
+    status, _, err = cli(sample, "stage", "train")
+    assert status == 0 and "now lists the files that params.yaml names for train, export" in err
+    assert deps(sample, "train")[-1] == deps(sample, "export")[-1] == "remote://workspace/a, b.json"
+    assert "dvc.yaml" not in cli(sample, "stage", "train").err
+    assert cli(sample, "init", "--upgrade").out == ""
+    set_params(sample, {"train.base": None})
+    assert cli(sample, "stage", "train").status == 0
+    assert sample.dvc_file.read_text() == text
 
 
-def test_an_entry_of_files_records_nothing_of_the_others(cli, sample):
-    set_params(sample, {"files": [{"path": "0"}]})
-    alone = plans(cli, sample)["files.file0"]
-    set_params(sample, {"files": [{"path": str(number)} for number in range(100)]})
-    assert plans(cli, sample)["files.file0"] == alone
-    assert "params" not in yaml.safe_load(dvcfile.text())["stages"]["files"]
+def test_a_mistyped_path_never_reaches_dvc_yaml(cli, sample):
+    build(sample, "download", "strip", "split")
+    set_params(sample, {"train.base": "no-such.json"})
+    assert "no-such.json, which does not exist" in cli(sample, "stage", "train").err
+    cli(sample, "init", "--upgrade")
+    assert sample.dvc_file.read_text() == dvcfile.text()
 
 
-def test_under_dvc_a_stage_refuses_a_plan_that_is_out_of_date(cli, sample, monkeypatch):
-    plans(cli, sample)
-    params = load_params(sample)
-    plan.run(sample, replace(params, books=[]))
-    assert cli(sample, "stage", "download").status == 0
-    monkeypatch.setenv("DVC_STAGE", "download")
-    assert "other code or params" in cli(sample, "stage", "download").err
-    plans(cli, sample)
-    assert cli(sample, "stage", "download").status == 0
+def test_the_split_follows_a_base_only_while_that_brings_its_own_normalizer(cli, sample):
+    (sample.root / "note.txt").write_text("A note.")
+    set_params(sample, {"files": [{"path": "note.txt"}], "train.base": "base.json"})
+    build(sample, "download", "strip", "files")
+    for normalizer, is_followed in (("none", False), ("nfc", True), ("none", False)):
+        base = Tokenizer.train("the ferry", 260, pattern="gpt4", normalizer=normalizer)
+        base.save(sample.root / "base.json")
+        assert ("run `dvc repro` again" in cli(sample, "stage", "split").err) == is_followed
+        split = read_yaml(sample.dvc_file)["stages"]["split"]
+        assert ("remote://workspace/base.json" in split["deps"]) == is_followed
+        assert ("train.base" in split["params"]) == is_followed
+        assert cli(sample, "stage", "split").status == 0
 
 
 @pytest.mark.parametrize(
     "path",
-    ["data/raw/mine.txt", "./x/../data/raw", "link", "folder", "data/plan/a", "reports", "."],
+    ["data/raw/mine.txt", "./x/../data/raw", "link", "folder", "data/files/a", "reports", "."],
 )
 @pytest.mark.parametrize("key", ["files", "sweep.baselines"])
 def test_a_source_that_overlaps_an_output_is_refused(cli, sample, key, path):
@@ -112,7 +104,7 @@ def test_a_source_that_overlaps_an_output_is_refused(cli, sample, key, path):
     (sample.root / "folder").mkdir()
     (sample.root / "folder/text.txt").symlink_to("../data/raw/mine.txt")
     set_params(sample, {key: [{"path": path}] if key == "files" else {"rival": path}})
-    for stage in ("plan", "download"):
+    for stage in ("download", "sweep"):
         status, _, err = cli(sample, "stage", stage)
         assert status == 1 and f"{key} names {path}, which" in err
     assert (sample.raw_dir / "mine.txt").exists()
@@ -120,12 +112,12 @@ def test_a_source_that_overlaps_an_output_is_refused(cli, sample, key, path):
 
 def test_a_source_beside_the_outputs_is_fine(cli, sample):
     set_params(sample, {"files": [{"path": "data/corpus.jsonl"}, {"path": "data/raw-text"}]})
-    assert "files.file1" in plans(cli, sample)
+    assert cli(sample, "stage", "download").status == 0
 
 
 @pytest.mark.slow
 def test_dvc_clears_nothing_before_the_refusal(sample):
-    mine = [sample.raw_dir / "mine.txt", sample.plan_dir / "mine.txt"]
+    mine = [sample.raw_dir / "mine.txt", sample.clean_dir / "mine.txt"]
     for path in mine:
         path.parent.mkdir(parents=True)
         path.write_text("mine")

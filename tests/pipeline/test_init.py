@@ -71,7 +71,7 @@ def test_without_git_dvc_still_works(cli, tmp_path, monkeypatch):
     assert Workspace(tmp_path).raw(0).exists() and not (tmp_path / ".git").exists()
 
 
-@pytest.mark.parametrize("change", [{"gutenbpe": "0"}, {"code": {"download": "0"}}])
+@pytest.mark.parametrize("change", [{"gutenbpe": "0"}, {"code_sha256": "0"}])
 def test_stages_refuse_other_code_until_the_workspace_is_upgraded(cli, sample, change):
     edit_stamp(sample, **change)
     status, _, err = cli(sample, "stage", "download")
@@ -81,8 +81,8 @@ def test_stages_refuse_other_code_until_the_workspace_is_upgraded(cli, sample, c
 
 
 def test_a_stamp_that_is_damaged_or_from_the_future_is_refused(cli, sample):
-    edit_stamp(sample, version=3)
-    assert "format version 3" in cli(sample, "stage", "download").err
+    edit_stamp(sample, version=4)
+    assert "format version 4" in cli(sample, "stage", "download").err
     sample.code_stamp.write_text("<<<<<<< HEAD")
     assert "missing or damaged" in cli(sample, "stage", "download").err
     assert cli(sample, "init", "--upgrade").out == "wrote gutenbpe.lock\n"

@@ -16,7 +16,7 @@ from gutenbpe import Tokenizer
 from gutenbpe.stages import init
 from gutenbpe.workspace.paths import Workspace
 from support.docs import code_blocks
-from support.workspaces import REPOSITORY, commit, copy_repository, dvc, environment, run
+from support.workspaces import REPOSITORY, commit, copy_repository, dvc, environment, git, run
 
 pytestmark = pytest.mark.slow
 
@@ -75,8 +75,12 @@ def test_a_workspace_runs(checkout, tmp_path, package):
     ws, from_sources = Workspace(tmp_path / "work"), Workspace(tmp_path / "reference")
     run(tmp_path, "gutenbpe", "init", ws.root, "--sample", **env)
     init.init(from_sources)
-    # The same fingerprints, so no file that a stage reads was left out of this build.
+    # The code has the same hash, so no file that a stage reads was left out of this build.
     assert ws.code_stamp.read_bytes() == from_sources.code_stamp.read_bytes()
+    # An sdist has no git history, and so can name no commit.
+    script = "from gutenbpe.workspace import code; print(code.installed_commit())"
+    head = "None\n" if package is sdist else git(checkout, "rev-parse", "HEAD").stdout
+    assert run(tmp_path, "python", "-c", script, **env).stdout == head
     if package is wheel:
         dvc(ws, "repro", **env)
         run(ws, "gutenbpe", "audit", **env)

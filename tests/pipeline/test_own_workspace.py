@@ -62,7 +62,7 @@ def test_the_sample_needs_no_mirror_and_is_not_called_a_gutenberg_book(built):
 def test_deleted_data_comes_back_from_the_cache(ws):
     shutil.rmtree(ws.data_dir)
     dvc(ws, "checkout")
-    assert set(stages_run(dvc(ws, "repro"))) <= {"plan"}
+    assert stages_run(dvc(ws, "repro")) == []
     assert ws.tokens("val").exists() and git(ws, "status", "--porcelain").stdout == ""
 
 
@@ -72,12 +72,12 @@ def test_the_plots_can_be_drawn(ws):
     assert all(plot[0]["content"]["data"]["values"] for plot in drawn["data"].values())
 
 
-def test_an_upgrade_to_the_same_code_reruns_no_other_stage(ws):
+def test_an_upgrade_to_the_same_code_reruns_no_stage(ws):
     ws.code_stamp.write_text(ws.code_stamp.read_text().replace('"gutenbpe": "', '"gutenbpe": "0.'))
     refused = dvc(ws, "repro", check=False)
     assert refused.returncode and "gutenbpe init --upgrade" in refused.stderr
     gutenbpe(ws, "init", "--upgrade")
-    assert set(stages_run(dvc(ws, "repro"))) <= {"plan"}
+    assert stages_run(dvc(ws, "repro")) == []
     assert git(ws, "status", "--porcelain").stdout == ""
 
 
@@ -120,7 +120,7 @@ def test_a_workspace_of_files_alone_follows_its_files(tmp_path):
 def test_a_baseline_is_followed_and_forgotten(ws):
     shutil.copy(ws.tokenizer, ws.root / "theirs.json")
     set_params(ws, {"sweep.baselines": {"theirs": "theirs.json"}})
-    assert stages_run(dvc(ws, "repro", "sweep")) == ["plan", "baseline@theirs", "sweep"]
+    assert stages_run(dvc(ws, "repro", "sweep")) == ["sweep"]
     Tokenizer.load(ws.tokenizer).truncate(300).save(ws.root / "theirs.json")
     dvc(ws, "repro", "sweep")
     assert json.loads(ws.sweep.read_bytes())["baselines"]["theirs"]["vocab_size"] == 300
@@ -132,7 +132,7 @@ def test_a_baseline_is_followed_and_forgotten(ws):
 
 def test_a_probe_runs_on_request_and_changes_no_other_output(ws):
     set_params(ws, {"probe": {"vocab_sizes": [300], "train_bytes": 2000, "seeds": 1}})
-    assert set(stages_run(dvc(ws, "repro"))) == {"plan", "probe@300"}
+    assert set(stages_run(dvc(ws, "repro"))) == {"probe@300"}
     assert git(ws, "status", "--porcelain", "reports").stdout == "?? reports/probe/\n"
 
 

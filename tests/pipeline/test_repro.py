@@ -120,7 +120,7 @@ def test_a_fresh_clone_can_be_checked_with_no_network_and_no_dvc(built, holmes_d
 def test_another_size_reruns_what_follows_the_split_and_going_back_uses_the_cache(ws):
     set_params(ws, {"train.vocab_size": 1024})
     ran = set(stages_run(dvc(ws, "repro")))
-    assert ran == {"plan", "train", "encode", "shards", "export", "report", "provenance", "page"}
+    assert ran == {"train", "encode", "report", "export"}
     metrics = json.loads(dvc(ws, "metrics", "diff", "--json").stdout)["reports/metrics.json"]
     val = metrics["bytes_per_token.val"]
     assert (val["old"], val["new"]) == (2.1874, 2.7558)
@@ -129,9 +129,9 @@ def test_another_size_reruns_what_follows_the_split_and_going_back_uses_the_cach
 
     git(ws, "checkout", "params.yaml")
     back = dvc(ws, "repro")
-    assert "Stage 'train' is cached" in back.stdout
-    # DVC caches no run of the first three, and the outputs of the others are links into its cache.
-    assert set(stages_run(back)) == {"plan", "report", "provenance"}
+    assert "Stage 'train' is cached" in back.stdout and "Stage 'encode' is cached" in back.stdout
+    # DVC caches no run of a stage that has an output in git which is neither metric nor plot.
+    assert stages_run(back) == ["report", "export"]
     assert changes(ws) == ""
 
 
@@ -158,19 +158,19 @@ def test_experiments(ws, mode):
 
 def test_a_param_that_leaves_the_tokenizer_alone_still_reaches_the_provenance(ws, built):
     set_params(ws, {"train.min_frequency": 2})
-    assert "encode" not in stages_run(dvc(ws, "repro", "provenance"))
+    assert "encode" not in stages_run(dvc(ws, "repro", "export"))
     assert ws.tokenizer.read_bytes() == built.tokenizer.read_bytes()
     assert read(ws.provenance)["params"]["train"]["min_frequency"] == 2
 
 
-def test_new_boilerplate_reruns_neither_split_nor_train(ws, mirror, tmp_path):
+def test_new_boilerplate_leaves_the_splits_and_the_tokenizer_alone(ws, mirror, tmp_path):
     book = tmp_path / "mirror/cache/epub/1661/pg1661.txt"
     book.parent.mkdir(parents=True)
     shutil.copyfile(mirror.parent / "editions/pg1661-same-body.txt", book)
-    shutil.rmtree(ws.store_dir)
+    shutil.rmtree(ws.raw_dir)
     dvc(ws, "repro", "--force", "download", GUTENBERG_MIRROR=tmp_path / "mirror")
     repro = dvc(ws, "repro")
-    assert stages_run(repro) == ["strip", "curate", "export", "provenance", "page"]
+    assert stages_run(repro) == ["strip", "split", "export"]
     assert "warning" in repro.stderr
     recorded = read(ws.provenance)["books"][0]
     assert recorded["source_sha256"] != recorded["pinned_source_sha256"]
@@ -180,7 +180,7 @@ def test_new_boilerplate_reruns_neither_split_nor_train(ws, mirror, tmp_path):
     ("old", "new", "key"),
     [
         ("vocab_size: 512", "vocab_size: 1e3", "train.vocab_size"),
-        ("files: []", "vocab_size: 1024\nfiles: []", "vocab_size is an unknown key"),
+        ("min_frequency: 1", "min_frequency: 1\n  size: 1024", "train.size is an unknown key"),
         ('"2026-10-10"', "2026-10-10", "books.0.retrieved"),
     ],
 )

@@ -1,6 +1,7 @@
-"""`gutenbpe init --upgrade`, on the workspace that release 0.1.0 built."""
+"""`gutenbpe init --upgrade`, mostly on the workspace that release 0.1.0 built."""
 
 import json
+import re
 import tarfile
 
 import pytest
@@ -58,8 +59,10 @@ def test_an_untouched_workspace_gets_this_releases_files(cli, old):
     assert "init --upgrade" in cli(old, "stage", "export").err
     upgraded(cli, old)
     assert old.dvc_file.read_text("utf-8") == dvcfile.text()
-    assert json.loads(old.code_stamp.read_bytes())["version"] == 2
-    assert cli(old, "stage", "export").status == 0
+    assert json.loads(old.code_stamp.read_bytes())["version"] == 3
+    assert cli(old, "stage", "train").status == 0
+    assert "page:" not in (old.root / "dvc.lock").read_text("utf-8")
+    assert {"curate", "encode"} < read_yaml(old.params_file).keys()
 
 
 def test_git_then_ignores_only_our_outputs(cli, old):
@@ -94,7 +97,7 @@ def test_a_comment_stays_above_its_stage_though_the_stage_before_is_renewed(cli,
     for kept in (f"{remark}  count:", "  # Comes first.\n  hello:", "# Drawn weekly.\nplots:"):
         assert text.count(kept) == 1, text
     assert text.startswith(dvcfile.text().partition("stages:\n")[0])
-    assert list(read_yaml(old.dvc_file)["stages"])[:5] == ["hello", "plan", *graph.STAGES][:5]
+    assert list(read_yaml(old.dvc_file)["stages"])[:5] == ["hello", *graph.STAGES][:5]
 
 
 def test_an_edited_stage_is_kept_and_the_others_are_renewed(cli, old):
@@ -114,20 +117,64 @@ def test_a_later_release_adds_and_drops_stages_and_leaves_other_edits(cli, sampl
     monkeypatch.setattr(graph, "STAGES", later)
     assert "warning" not in upgraded(cli, sample).err
     stages = read_yaml(sample.dvc_file)["stages"]
-    assert list(stages) == ["plan", *later] and stages["train"]["cmd"].startswith("nice")
+    assert list(stages) == [*later] and stages["train"]["cmd"].startswith("nice")
     assert "/data/sizes\n" in (sample.root / ".gitignore").read_text()
 
 
 @pytest.mark.parametrize("clash", ["stage", "folder", "damage"])
-def test_a_clash_is_refused_and_nothing_is_written(cli, old, clash):
+def test_a_clash_is_refused_and_nothing_is_written(cli, old, clash, monkeypatch):
     if clash == "folder":
-        old.plan_dir.mkdir()
-        (old.plan_dir / "mine.txt").touch()
+        old.curated_dir.mkdir()
+        (old.curated_dir / "mine.txt").touch()
     else:
-        mine = MY_STAGE.replace("count:", "plan:") if clash == "stage" else "<<<<<<< HEAD\n"
+        monkeypatch.setattr(graph, "STAGES", {"count": graph.Stage(), **graph.STAGES})
+        mine = MY_STAGE if clash == "stage" else "<<<<<<< HEAD\n"
         edit(old.dvc_file, "plots:\n", f"{mine}plots:\n")
     before = {path: path.read_bytes() for path in old.root.iterdir() if path.is_file()}
     status, _, err = cli(old, "init", "--upgrade")
-    cause = {"stage": "stages.plan of your own", "folder": "data/plan", "damage": "not valid YAML"}
+    cause = {
+        "stage": "stages.count of your own",
+        "folder": "data/curated",
+        "damage": "not valid YAML",
+    }
     assert status == 1 and cause[clash] in err
     assert {path: path.read_bytes() for path in old.root.iterdir() if path.is_file()} == before
+
+
+@pytest.fixture
+def second(mirror, tmp_path):
+    """The workspace that release 0.2.0 built."""
+    with tarfile.open(mirror.parent / "released/0.2.0/workspace.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    return Workspace(tmp_path / "workspace")
+
+
+def test_the_plan_and_the_links_go_and_the_users_stage_and_comments_stay(cli, second):
+    edit(second.dvc_file, "  page:\n", f"{MY_STAGE}  # Mail it round.\n  page:\n")
+    (second.root / "mine.json").write_text("{}")
+    (second.root / ".base.link").unlink(missing_ok=True)
+    (second.root / ".base.link").symlink_to("mine.json")
+    upgraded(cli, second)
+    text = second.dvc_file.read_text("utf-8")
+    assert set(read_yaml(second.dvc_file)["stages"]) == {"count", *graph.STAGES}
+    assert "# mine" in text and "  # Mail it round.\n  export:" in text
+    for name in ("dvc.yaml", ".gitignore"):
+        assert not re.search(r"plan|\.link|\.ran", (second.root / name).read_text("utf-8"))
+    assert not list(second.root.glob("*.link")) and not (second.data_dir / "plan").exists()
+    assert (second.root / "mine.json").exists()
+    assert set(read_yaml(second.root / "dvc.lock")["stages"]).isdisjoint({"plan", "curate", "page"})
+
+
+def test_a_stage_that_uses_what_is_gone_is_named(cli, second):
+    mine = MY_STAGE.replace("[data/bpe.json]", "[data/plan/train.json]")
+    edit(second.dvc_file, "  page:\n", f"{mine}  page:\n")
+    edit(second.dvc_file, "cmd: gutenbpe stage page", "cmd: nice gutenbpe stage page")
+    said = cli(second, "init", "--upgrade").err
+    assert "the count stage in dvc.yaml names data/plan" in said
+    assert "`gutenbpe stage page`, which is now part of the export stage" in said
+
+
+@pytest.mark.parametrize(("gone", "heir"), [("curate", "split"), ("provenance", "export")])
+def test_a_merged_stage_names_the_one_that_does_its_work(cli, sample, gone, heir):
+    status, _, err = cli(sample, "stage", gone)
+    assert status == 1 and f"part of the {heir} stage" in err

@@ -9,20 +9,22 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from io import StringIO
+from pathlib import Path
 from typing import Any
 
 import yaml
 from ruamel.yaml import YAML
 
 from gutenbpe.common.errors import GutenbpeError, inform, silenced
-from gutenbpe.common.files import read_bytes, write_bytes
+from gutenbpe.common.files import read_bytes, read_json, sha256_bytes, write_bytes
 from gutenbpe.stages import graph
+from gutenbpe.stages.sources import is_temporary_copy
 from gutenbpe.workspace.params import Params
 from gutenbpe.workspace.paths import Workspace, workspace_lock
 
 _HEADER = """\
-# Written by `{command}`. A stage runs again when its params or its deps change, and
-# {code} stands for the code. Stages of your own can go anywhere below.
+# Written by `{command}`. A stage runs again when its params or its deps change.
+# The dependency `{code}` stands for the code. Stages of your own can go anywhere below.
 # remote://workspace/PATH is your file PATH, named so that `dvc exp run` doesn't commit it to git.
 # gutenbpe adds a base, a baseline or a chat template to the deps while params.yaml names one.
 """
@@ -37,7 +39,7 @@ _NOT_FOR_THE_REMOTE = re.compile(r"^/|[#?]")
 
 
 def text(*, in_repository: bool = False) -> str:
-    """Return a whole dvc.yaml. The repository's follows its sources, and any other gutenbpe.lock."""
+    """Return a new dvc.yaml. The repository's follows the sources, any other gutenbpe.lock."""
     code = Workspace.source_root if in_repository else Workspace.code_stamp
     stages = {name: _definition(name, code) for name in graph.STAGES}
     stages["files"]["deps"].append(_REMOTE + _ENTRY)
@@ -57,39 +59,61 @@ def ignore_rules() -> list[str]:
 
 
 def keep_in_step(ws: Workspace, params: Params, running: str) -> None:
-    """Renew the user's files in dvc.yaml, for the running stage and those that ran before it.
+    """Make dvc.yaml list the files that params.yaml names, before a stage runs.
 
-    DVC read dvc.yaml before the run began. The stage goes on if only its own deps changed, since
-    it reads the files now in any case. It stops if DVC should have run something else first.
+    DVC read dvc.yaml when the run began. The run goes on if its results will be right in any case,
+    and stops if DVC should have run something else first.
     """
-    names = list(graph.STAGES)
-    checked = ["files"] if running == "download" else names[: names.index(running) + 1]
-    if running not in ("download", "split", "train", "sweep", "export"):
-        return
+    # DVC may yet restore train from a run that lacked the base. Only a later stage would see that,
+    # so an earlier one must leave train's deps as they are.
+    scope = {"download": ["files"], "split": ["files", "split"]}.get(running, graph.STAGES)
     before = _read_stages(ws)
     after = deepcopy(before)
-    renew_sources(ws, params, after, checked)
-    if not (changed := [name for name in checked if before.get(name) != after.get(name)]):
+    renew_sources(ws, params, after, scope)
+    added = {
+        name: [path for path in _sources(ws, params, name) if _as_dep(path) not in listed]
+        for name, stage in before.items()
+        if stage != after[name]
+        for listed in [_sources_in(stage)]
+    }
+    if not added:
         return
+    can_go_on = all(_can_go_on(ws, params, running, *change) for change in added.items())
     with workspace_lock(ws):
         pipeline = round_trip().load(read_bytes(ws.dvc_file))
-        renew_sources(ws, params, pipeline["stages"], changed)
+        renew_sources(ws, params, pipeline["stages"], added if can_go_on else graph.STAGES)
         write_bytes(ws.dvc_file, dump(pipeline))
+    news = f"{ws.dvc_file} now lists the files that params.yaml names for {', '.join(added)}"
+    if not can_go_on:
+        way = "run `dvc repro` again"
+        if is_temporary_copy(ws):
+            way = (
+                "an experiment's copy is thrown away, so set the key in params.yaml, run "
+                "`gutenbpe init --upgrade`, and start the experiment again"
+            )
+        raise GutenbpeError(f"{news}, but DVC had already planned this run without them; {way}")
+    inform(news + ", and the next `dvc repro` will record them" * any(added.values()))
 
-    news = f"{ws.dvc_file} now follows params.yaml in the deps of {', '.join(changed)}"
-    added = {
-        name: set(_sources_in(after[name])) - set(_sources_in(before[name])) for name in changed
-    }
-    own = [
-        path for path in _sources(ws, params, running) if _as_dep(path) in added.get(running, ())
-    ]
-    if any(added[name] for name in changed if name != running) or any(
-        name == "files" or (name == "split" and added[name]) for name in changed
-    ):
-        raise GutenbpeError(f"{news}, which DVC had already read; run `dvc repro` again")
-    if _is_made_by_a_stage(ws, own) or not all((ws.root / path).exists() for path in own):
-        raise GutenbpeError(f"{news}, so another stage must come first; run `dvc repro` again")
-    inform(news + (f"; the next `dvc repro` runs {running} once more to record that" * bool(own)))
+
+def _can_go_on(ws: Workspace, params: Params, running: str, name: str, added: list[str]) -> bool:
+    """Tell whether this run is right, although DVC does not know of a stage's added paths."""
+    if name == "files" or (added and name == "split"):
+        return False
+    if _is_made_by_a_stage(ws, added) or any(_is_yet_to_be_pulled(ws, path) for path in added):
+        return False
+    order = list(graph.STAGES)
+    if not added or order.index(name) >= order.index(running):
+        return True
+    return name == "train" and _is_trained_on_current_base(ws, params)
+
+
+def _is_trained_on_current_base(ws: Workspace, params: Params) -> bool:
+    from gutenbpe.bpe.formats.gutenbpe import dumps
+    from gutenbpe.stages.train import read_base
+
+    with silenced():
+        base = read_base(ws, str(params.train.base), params.train)
+    return bool(read_json(ws.train_options).get("base_sha256") == sha256_bytes(dumps(base)))
 
 
 def renew_sources(
@@ -150,14 +174,14 @@ def _renew(ws: Workspace, params: Params, name: str, stage: dict[str, Any]) -> N
             stage["matrix"] = {"file": entries}
         wanted = [_ENTRY if listed else _REMOTE + _ENTRY]
     elif name == "split" or graph.STAGES[name].source_keys:
-        # DVC fails on a missing dependency before any stage could explain or correct a typing error.
+        # A mistyped path is left out, or DVC would fail on it before any stage could remove it.
         wanted = [
             _as_dep(path)
             for path in _sources(ws, params, name)
             if _as_dep(path) in _sources_in(stage)
             or (ws.root / path).exists()
+            or _is_yet_to_be_pulled(ws, path)
             or _is_made_by_a_stage(ws, [path])
-            or (ws.root / f"{path}.dvc").exists()
         ]
     else:
         return
@@ -196,10 +220,18 @@ def _base_decides_copies(ws: Workspace, params: Params) -> bool:
 
 
 def _is_made_by_a_stage(ws: Workspace, paths: Sequence[str]) -> bool:
+    if not paths:
+        return False
     from gutenbpe.stages.upstream import stages_behind
 
     with stages_behind(ws, paths) as writers:
         return bool(writers)
+
+
+def _is_yet_to_be_pulled(ws: Workspace, path: str) -> bool:
+    """Tell whether the path is missing, but `dvc add` has taken it or a folder that holds it."""
+    holders = (ws.root / f"{at}.dvc" for at in (Path(path), *Path(path).parents))
+    return not (ws.root / path).exists() and any(map(Path.is_file, holders))
 
 
 def _as_dep(path: str) -> str:

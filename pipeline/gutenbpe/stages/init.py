@@ -83,7 +83,7 @@ def init(ws: Workspace, *, sample: bool = False) -> Changes:
 
 
 def dvc_config(ws: Workspace, unwanted_cache_type: str | None = None) -> bytes:
-    """Return the workspace's .dvc/config, with the remote by which dvc.yaml names the user's files."""
+    """Return .dvc/config, with the remote by which dvc.yaml names the user's files."""
     if not ws.at(DVC_CONFIG).exists():
         return read_bytes(TEMPLATES / "dvc-config.txt")
     try:
@@ -154,7 +154,7 @@ def stamp() -> bytes:
 
 
 def definitions(pipeline: Mapping[str, Any], *, with_sources: bool = False) -> dict[str, str]:
-    """Return a short hash of each stage and named plot in a dvc.yaml, however the file is laid out."""
+    """Return a short hash of each stage and named plot in a dvc.yaml, whatever its layout."""
     named = [plot for plot in pipeline.get("plots", ()) if isinstance(plot, dict)]
     entries = {
         f"stages.{name}": stage if with_sources else dvcfile.without_sources(name, stage)

@@ -12,8 +12,7 @@ from importlib import import_module
 
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import remove_abandoned
-from gutenbpe.stages import dvcfile, graph
-from gutenbpe.stages.required import add_missing_params
+from gutenbpe.stages import graph
 from gutenbpe.stages.sources import refuse_partial_copy, refuse_sources_in_outputs
 from gutenbpe.workspace.code import check_code
 from gutenbpe.workspace.params import Params, load_params
@@ -24,6 +23,9 @@ STAGES = tuple(graph.STAGES)
 LOG_VERSION = 1
 LOGGED_VARIABLES = ("GUTENBERG_MIRROR", "GUTENBPE_THREADS", "GUTENBPE_ENGINE")
 
+_CHECK_DVC_YAML = ("download", "split", "train", "sweep", "export")
+"""One of these runs after any change to the paths that params.yaml names."""
+
 
 def run_all(ws: Workspace, params: Params, stages: Iterable[str] = STAGES) -> None:
     """Run stages whether or not they are up to date. Any folder will do as the workspace."""
@@ -32,7 +34,7 @@ def run_all(ws: Workspace, params: Params, stages: Iterable[str] = STAGES) -> No
 
 
 def run_stage(ws: Workspace, stage: str, item: str | None = None) -> None:
-    """Run a stage as dvc.yaml does: after the checks of the workspace, and with a line in the log."""
+    """Run a stage as dvc.yaml does, with the checks of the workspace and a line in the log."""
     with _logged(ws, stage if item is None else f"{stage}@{item}"):
         check_code(ws)
         params = load_params(ws)
@@ -43,16 +45,23 @@ def run_stage(ws: Workspace, stage: str, item: str | None = None) -> None:
         _remove_abandoned_writes(ws)
         refuse_partial_copy(ws, params)
         refuse_sources_in_outputs(ws, params)
-        if ws.dvc_file.exists():
-            if stage == "download":
-                add_missing_params(ws)
-            dvcfile.keep_in_step(ws, params, stage)
+        if stage in _CHECK_DVC_YAML and ws.dvc_file.exists():
+            _prepare_dvc(ws, params, stage)
         try:
             _run(ws, params, stage, items if item is None else [item])
         except FileNotFoundError as error:
             raise GutenbpeError(
                 f"{error.filename} is missing; `dvc repro` runs the stages in their order"
             ) from None
+
+
+def _prepare_dvc(ws: Workspace, params: Params, stage: str) -> None:
+    """Bring dvc.yaml and params.yaml into step. The other stages are spared these imports."""
+    from gutenbpe.stages import dvcfile, required
+
+    if stage == "download":
+        required.add_missing_params(ws)
+    dvcfile.keep_in_step(ws, params, stage)
 
 
 def _run(ws: Workspace, params: Params, stage: str, items: list[str] | None) -> None:

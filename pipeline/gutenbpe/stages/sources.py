@@ -43,15 +43,20 @@ def _reached_from(source: Path) -> set[Path]:
     return _locations(source) | {Path(os.path.realpath(p)) for p in inside if p.is_symlink()}
 
 
-def refuse_partial_copy(ws: Workspace, params: Params) -> None:
-    """Stop an experiment whose temporary copy of the workspace lacks some of the user's files.
+def is_temporary_copy(ws: Workspace) -> bool:
+    """Tell whether this is the copy in which `dvc exp run --temp` or `--queue` runs.
 
-    `dvc exp run --temp` and `--queue` run in a copy that has only what git or DVC holds.
-    DVC_ROOT names the workspace that it was made from.
+    DVC_ROOT then names the workspace that the copy was made from.
     """
-    origin = Workspace(Path(os.environ.get("DVC_ROOT", ws.root)))
-    if "DVC_EXP_NAME" not in os.environ or origin.root.samefile(ws.root):
+    origin = os.environ.get("DVC_ROOT", ws.root)
+    return "DVC_EXP_NAME" in os.environ and not ws.root.samefile(origin)
+
+
+def refuse_partial_copy(ws: Workspace, params: Params) -> None:
+    """Stop an experiment whose copy lacks some of the user's files, since nothing tracks them."""
+    if not is_temporary_copy(ws):
         return
+    origin = Workspace(Path(os.environ["DVC_ROOT"]))
     for entry in params.files:
         if not (origin.root / entry.path).exists():
             continue

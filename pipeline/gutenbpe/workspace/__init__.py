@@ -1,1 +1,1 @@
-"""A workspace: its paths, params, pins and code fingerprints."""
+"""A workspace: its paths, params and pins, and the hash of the code that builds it."""

@@ -21,7 +21,7 @@ STAMP_VERSION = 3
 
 @cache
 def code_sha256() -> str:
-    """Return the hash of the installed code, which is the same for every install of the same sources."""
+    """Return the hash of the installed code, which depends on its sources alone."""
     return sha256_sources(PACKAGE, native.SOURCE_SHA256)
 
 

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self, overload
 
-from filelock import FileLock, Timeout
-
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import is_partial, remove_abandoned, write_bytes
 
@@ -173,6 +171,8 @@ def workspace_lock(ws: Workspace) -> Iterator[None]:
 
     Blocks may nest. The lock is freed when its process ends, however it ends.
     """
+    from filelock import FileLock, Timeout  # It imports asyncio, which every stage would wait for.
+
     lock = FileLock((ws.private_dir / "lock").resolve(), is_singleton=True)
     with ExitStack() as held:
         try:

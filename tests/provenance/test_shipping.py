@@ -65,7 +65,8 @@ def test_a_template_file_is_a_source(ws, audit, cli):
     assert audit()["chat.jinja"]["status"] == "changed"
     template.unlink()
     assert audit("--rebuild")["chat.jinja"]["stage"] == "export"
-    assert "chat.jinja, which is not a file" in cli("stage", "export")[2]
+    ws.dvc_file.unlink()
+    assert "chat.jinja: there is no such file" in cli("stage", "export")[2]
     set_params(ws, {"export.chat_template": "data/export/chat.jinja"})
     assert "leads into data/export" in cli("stage", "export")[2]
 

@@ -46,7 +46,7 @@ MOST_PROVENANCE_BYTES = 2_000_000
 """transformers reads the config at every load, so a larger provenance goes by its hash alone."""
 
 _NOT_SHIPPED = (f"{Workspace.shards_dir}/", Workspace.train_options, Workspace.chunk_counts)
-"""These outputs of the shipped stages lead neither to the tokenizer nor to its report."""
+"""A receiver has no use for these outputs, and the options may hold a path of the user's."""
 _HOLDS_NO_PATH = re.compile(
     r"data/(raw|clean|records|curated|tokens)/.*|data/splits/(\w+\.txt|by-path\.json)"
     r"|data/bpe\.json|reports/metrics\.json"
@@ -97,12 +97,18 @@ def _compact(values: object) -> str:
 
 def as_shipped(provenance: Provenance, shipped: Shipped | None = None) -> Provenance:
     """Return the part that leads to the tokenizer and its report, still with the user's paths."""
-    params, stages = provenance.params, {}
-    for name, stage in provenance.stages.items():
-        if name in STAGES:
-            outputs = {p: sha for p, sha in stage.outputs.items() if not p.startswith(_NOT_SHIPPED)}
-            stages[name] = stage.model_copy(update={"outputs": outputs})
-    kept: dict[str, Any] = {section: getattr(params, section) for section in SHIPPED_PARAMS}
+
+    def needed(hashes: Hashes) -> Hashes:
+        return {path: sha for path, sha in hashes.items() if not path.startswith(_NOT_SHIPPED)}
+
+    stages = {
+        name: RecordedStage(inputs=needed(stage.inputs), outputs=needed(stage.outputs))
+        for name, stage in provenance.stages.items()
+        if name in STAGES
+    }
+    kept: dict[str, Any] = {
+        section: getattr(provenance.params, section) for section in SHIPPED_PARAMS
+    }
     return provenance.having(params=Params(**kept), stages=stages, shipped=shipped or Shipped())
 
 

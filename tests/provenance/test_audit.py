@@ -138,11 +138,11 @@ def test_a_pipe_in_a_files_place_is_not_waited_on(ws, audit):
         (lambda p: p["books"][0].update(author="Another"), "books[0].author"),
         (lambda p: p["stages"]["encode"]["inputs"].update({"data/bpe.json": "0" * 64}), "encode"),
         (lambda p: p["stages"]["train"]["outputs"].pop("data/training.json"), "training.json"),
-        (lambda p: p["stages"].pop("baseline"), "neither intact files nor"),
+        (lambda p: p["stages"].pop("sweep"), "neither intact files nor"),
         (lambda p: p["stages"]["train"]["outputs"].update({"../x": "0" * 64}), "schema"),
         (lambda p: p["stages"]["train"]["outputs"].update({"data/../../x": "0" * 64}), "schema"),
         (lambda p: p.update(version=4), "format version 4"),
-        (lambda p: p.pop("books"), "'books' is a required property"),
+        (lambda p: p.pop("books"), "books"),
     ],
 )
 def test_an_edited_provenance_is_inconsistent_even_with_no_statement(ws, audit, edit, named):

@@ -1,31 +1,33 @@
 """A workspace that other code built passes untouched, and claiming other code hides no forgery."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
+from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import write_json
-from gutenbpe.provenance.record import write_document
-from gutenbpe.stages import files
-from gutenbpe.stages.plan import recorded_code
-from gutenbpe.stages.provenance import statement
+from gutenbpe.provenance.intoto import statement
+from gutenbpe.provenance.record import parse_provenance, write_document
+from gutenbpe.stages import export, files
 from support.later import be_other_code, improve_everything
 from support.mixed import sha256
+from support.workspaces import build
 
 pytestmark = pytest.mark.slow
 
 PAGE = "reports/index.html"
 PROVENANCE = "reports/provenance.json"
 HUGGING_FACE = "data/export/huggingface/tokenizer.json"
-ITS_CONFIG = "data/export/huggingface/tokenizer_config.json"
+COMMIT = "c0ffee" * 6 + "c0ff"
 
 
 def statuses(links):
     return {path: link["status"] for path, link in links.items()}
 
 
-def forge(ws, name=None, change=None, edit=lambda provenance: None):
+def forge(ws, name=None, change=None, edit=lambda provenance: None, code="1" * 64):
     """Change a file with every hash of it, and say that another release wrote it all."""
     text = ws.provenance.read_text("utf-8")
     if name:
@@ -35,8 +37,11 @@ def forge(ws, name=None, change=None, edit=lambda provenance: None):
         text = text.replace(honest, sha256(Path(name)))
     provenance = json.loads(text)
     provenance["software"]["gutenbpe"] = "0.1.9"
+    provenance["code"] = code or provenance["code"]
     edit(provenance)
-    write_json(ws.intoto, statement(ws, provenance, write_document(ws.provenance, provenance)))
+    own_sha256 = write_document(ws.provenance, provenance)
+    with suppress(GutenbpeError):
+        write_json(ws.intoto, statement(parse_provenance(provenance, "it"), own_sha256))
 
 
 def json_with(edit):
@@ -47,23 +52,30 @@ def json_with(edit):
     return change
 
 
-def test_a_later_commit_passes_it_and_says_what_it_compared(ws, audit, cli, monkeypatch):
+def test_a_later_commit_confirms_the_tokens_and_names_the_release(ws, audit, cli, monkeypatch):
     improve_everything(monkeypatch)
     assert statuses(audit()) == {PAGE: "unchecked"}
-    links = {
-        link["path"]: link for link in json.loads(cli("audit", "--rebuild", "--json")[1])["links"]
-    }
-    reworded = ("data/records/0.json", "reports/report.json", PROVENANCE, ITS_CONFIG, PAGE)
-    reworded += ("data/export/huggingface/README.md", "data/export/huggingface/provenance.json")
-    assert {path: s for path, s in statuses(links).items() if s != "ok"} == dict.fromkeys(
-        reworded, "unchecked"
-    )
-    assert "license is recorded as" in links["data/records/0.json"]["detail"]
-    assert links[HUGGING_FACE]["detail"] == "compared by meaning: it is the same tokenizer"
-    for path in ("reports/metrics.json", "reports/plots/sweep.csv", "data/files/file0.json"):
-        assert links[path]["detail"] == "compared by meaning: the recorded values are equal"
-    assert links["data/bpe.json"]["detail"] is None
-    assert cli("check")[0] == 0
+    links = audit("--rebuild")
+    assert set(statuses(links).values()) == {"unchecked"}
+    assert {HUGGING_FACE, PROVENANCE, PAGE, "reports/metrics.json"} <= links.keys()
+    confirmed = ("data/raw", "data/clean", "data/splits", "data/bpe.json", "data/tokens")
+    assert not [path for path in links if path.startswith(confirmed)]
+    last = cli("audit", "--rebuild")[1].splitlines()[-1]
+    assert "To confirm the rest, rebuild with the build of gutenbpe" in last
+    assert last.endswith(sha256(ws.tokenizer)) and cli("check")[0] == 0
+
+
+def test_the_same_code_confirms_all_at_any_commit_and_other_code_names_it(
+    ws, audit, cli, monkeypatch
+):
+    with monkeypatch.context() as patch:
+        patch.setattr(export, "installed_commit", lambda: COMMIT)
+        build(ws, "export")
+    assert audit() == audit("--rebuild") == audit("data/export/huggingface", "--rebuild") == {}
+    be_other_code(monkeypatch)
+    for path in (".", "data/export/huggingface"):
+        status, out, _ = cli("audit", path, "--rebuild")
+        assert status == 0 and f"`pip install git+URL@{COMMIT}`" in out.splitlines()[-1]
 
 
 def test_the_last_line_counts_a_page_that_other_code_drew(ws, cli, monkeypatch):
@@ -78,10 +90,11 @@ def test_the_last_line_counts_a_page_that_other_code_drew(ws, cli, monkeypatch):
 
 
 def test_claiming_another_release_does_not_excuse_a_page_of_this_code(ws, audit):
-    forge(ws)
+    forge(ws, code=None)
     assert audit() == {}
     ws.page.write_text("<p>All is well")
-    assert statuses(audit()) == statuses(audit("--rebuild")) == {PAGE: "changed"}
+    assert statuses(audit()) == {PAGE: "changed"}
+    assert audit("--rebuild")[PAGE]["status"] == "changed"
 
 
 @pytest.mark.parametrize(
@@ -89,17 +102,41 @@ def test_claiming_another_release_does_not_excuse_a_page_of_this_code(ws, audit)
     [
         (HUGGING_FACE, json_with(lambda file: file["model"]["merges"].pop()), "merges differ"),
         ("data/export/bpe.tiktoken", lambda text: "junk", "not a tokenizer"),
-        ("reports/metrics.json", json_with(lambda m: m["n_tokens"].update(val=1)), "n_tokens.val"),
-        ("reports/plots/sweep.csv", lambda text: text.replace("\n300,", "\n301,"), "vocab_size"),
-        ("data/training.json", json_with(lambda file: file["merge_counts"].pop()), "merge_counts"),
-        ("data/splits/val.index.jsonl", lambda text: text.replace(": ", ":"), "something else"),
+        (HUGGING_FACE, json_with(lambda f: f.update(normalizer={"type": "NFC"})), "normalizer"),
     ],
 )
-def test_a_rebuild_finds_a_forgery_that_claims_another_release(ws, audit, name, change, named):
+def test_a_rebuild_finds_a_forged_export_that_claims_other_code(ws, audit, name, change, named):
     forge(ws, name, change)
-    links = audit("--rebuild")
-    assert links[name]["status"] == "changed"
-    assert named in links[name]["detail"]
+    link = audit("--rebuild")[name]
+    assert link["status"] == "changed" and named in link["detail"]
+
+
+def test_a_rebuild_finds_a_forged_tokenizer_that_claims_other_code(ws, audit):
+    forge(ws, "data/bpe.json", json_with(lambda file: file["merges"].pop()))
+    link = audit("--rebuild", "--provenance", PROVENANCE)["data/bpe.json"]
+    assert link["status"] == "changed" and "merges differ" in link["detail"]
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("reports/metrics.json", json_with(lambda m: m["n_tokens"].update(val=1))),
+        ("data/training.json", json_with(lambda file: file["merge_counts"].pop())),
+        ("data/splits/val.index.jsonl", lambda text: text.replace(": ", ":")),
+    ],
+)
+@pytest.mark.parametrize("code", [None, "1" * 64])
+def test_no_forged_file_is_confirmed(ws, audit, name, change, code):
+    forge(ws, name, change, code=code)
+    links = statuses(audit("--rebuild"))
+    assert links[name] == ("unchecked" if code else "changed")
+    assert ("the split stage" in links) == bool(code and "splits" in name)
+
+
+def test_a_rebuild_finds_a_false_fact_that_claims_other_code(ws, audit):
+    forge(ws, edit=lambda provenance: provenance["books"][0].update(output_chars=1))
+    link = audit("--rebuild", "--provenance", PROVENANCE)[PROVENANCE]
+    assert link["status"] == "changed" and "output_chars" in link["detail"]
 
 
 @pytest.mark.parametrize(
@@ -129,9 +166,8 @@ def test_an_audit_finds_a_false_record_that_claims_another_release(ws, audit, ed
 
 def test_splits_that_a_corrected_rule_changes_name_the_release(ws, audit, cli, monkeypatch):
     """The later release drops one record that this one kept."""
-    read, code = files.read_checked, recorded_code() | {"split": "0" * 16}
+    read = files.read_checked
     forge(ws)
-    monkeypatch.setattr("gutenbpe.stages.provenance.recorded_code", lambda: code)
     monkeypatch.setattr(files, "read_checked", lambda *a: (d for d in read(*a) if d.row != 1))
     assert audit() == {}
     assert set(statuses(audit("--rebuild")).values()) == {"unreached", "unchecked"}

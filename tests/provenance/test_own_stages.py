@@ -20,7 +20,7 @@ pytestmark = pytest.mark.slow
 
 GUIDE = "own-stages.md"
 CLEAN = "dvc.yaml:clean"
-START, SCRIPTS, STAGES, RENEW = (block for _, block in code_blocks(GUIDE, "sh"))
+START, SCRIPTS, STAGES = (block for _, block in code_blocks(GUIDE, "sh"))
 
 
 def shell(where, commands):
@@ -65,7 +65,7 @@ def test_a_later_stages_param_runs_nothing_of_ours_and_fails_no_audit(ws, audit)
         ws.params_file.read_text("utf-8") + "  odd: {by_size: {1: null}, most: .inf}\n", "utf-8"
     )
     assert audit() == {}
-    assert set(stages_run(dvc(ws, "repro"))) == {"plan", "fit"}
+    assert set(stages_run(dvc(ws, "repro"))) == {"fit"}
     assert audit() == {}
 
 
@@ -88,19 +88,27 @@ def test_a_change_to_an_earlier_stage_is_named(ws, audit, name, old, new, status
     assert (path, link["status"]) == (CLEAN, status) and named in link["detail"]
 
 
-def test_a_run_with_the_same_output_is_noticed_and_renewed_as_the_guide_says(ws, audit):
+def test_a_comment_in_the_script_breaks_nothing_once_dvc_has_run_it(ws, audit, cli):
     edit("clean.py", "import json", "# A remark.\nimport json")
+    assert "`dvc repro` runs it again" in audit()[CLEAN]["detail"]
     assert stages_run(dvc(ws, "repro")) == ["clean"]
-    assert RENEW.strip() in audit()[CLEAN]["detail"]
-    assert stages_run(shell(ws, RENEW)) == ["provenance", "page"]
-    assert audit() == {}
+    assert json.loads(dvc(ws, "status", "--json").stdout) == {}
+    status, out, _ = cli("audit")
+    assert status == 0 and f"ok         upstream   {CLEAN}  (it has run again since" in out
+    assert "intact, and 0 of" in out
 
-    command = "    cmd: gutenbpe stage provenance\n"
-    edit("dvc.yaml", command, f"{command}    {code_blocks(GUIDE, 'yaml')[1][1]}")
-    dvc(ws, "commit", "--force", "provenance")
     edit("clean.py", "A remark", "Another")
-    assert stages_run(dvc(ws, "repro")) == ["clean", "provenance", "page"]
-    assert audit() == {}
+    assert audit()[CLEAN]["status"] == "changed"
+    set_params(ws, {"custom.clean.min_words": 4})
+    dvc(ws, "repro", "--single-item", "clean")
+    ((path, link),) = audit().items()
+    assert (path, link["status"]) == (CLEAN, "unchecked") and "clean.py 4" in link["detail"]
+
+    set_params(ws, {"custom.clean.min_words": 1})
+    dvc(ws, "repro", "--single-item", "clean")
+    links = audit()
+    assert links[CLEAN]["status"] == links["notes.jsonl"]["status"] == "changed"
+    assert "outputs.notes.jsonl.md5" in links[CLEAN]["detail"]
 
 
 def test_it_needs_no_git_or_cache_and_an_absent_input_is_only_unchecked(ws, audit):
@@ -125,7 +133,7 @@ def test_a_rebuild_runs_no_recorded_command(ws, audit, tmp_path):
     }
     edit(ws.provenance, "python clean.py 3", f"touch {tmp_path / 'ran'}")
     assert list(audit("--rebuild", "--provenance", ws.provenance)) == [CLEAN]
-    assert audit("--rebuild")[CLEAN]["status"] == "changed"
+    assert audit("--rebuild")["reports/provenance.intoto.json"]["status"] == "changed"
     assert not (tmp_path / "ran").exists()
 
 

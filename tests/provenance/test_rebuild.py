@@ -13,7 +13,7 @@ from support.mixed import output_hashes, sha256
 from support.workspaces import build, copy_workspace, new_workspace, set_params
 
 HOLMES_PATH = "cache/epub/1661/pg1661.txt"
-AFTER_TRAIN = ("encode", "report", "export", "provenance", "page")
+AFTER_TRAIN = ("encode", "report", "sweep", "export")
 
 
 def statuses(links):
@@ -61,6 +61,13 @@ def test_a_rebuild_passes_and_leaves_nothing_behind(ws, audit, tmp_path, monkeyp
     assert audit("--rebuild") == {}
     assert {path: path.stat().st_mtime_ns for path in ws.root.rglob("*")} == before
     assert list((tmp_path / "temporary").iterdir()) == []
+
+
+def test_a_rebuild_and_check_repeat_no_note_of_the_stages(ws, cli, capsys):
+    Path("notes/copy.txt").write_bytes(Path("notes/tides.txt").read_bytes())
+    build(ws)
+    assert "dropped" in capsys.readouterr().err
+    assert cli("audit", "--rebuild")[::2] == cli("check")[::2] == (0, "")
 
 
 def test_only_a_rebuild_catches_a_tokenizer_forged_with_all_its_hashes(ws, audit):
@@ -155,7 +162,7 @@ def test_a_download_that_matches_neither_pin_nor_mirror_fails(
     ws = copy_workspace(holmes, tmp_path / "workspace")
     monkeypatch.chdir(ws.root)
     ws.raw(1661).write_bytes(ws.raw(1661).read_bytes() + b"An added term.\r\n")
-    build(ws, "strip", "provenance", "page")
+    build(ws, "strip", "export")
     assert audit() == {}
     serve(mirror / HOLMES_PATH)
     assert statuses(audit("--rebuild"))["data/raw/1661.txt"] == "changed"

@@ -11,10 +11,10 @@ import pytest
 
 from gutenbpe import Tokenizer
 from gutenbpe.provenance import shipped
-from gutenbpe.stages.plan import recorded_code
 from gutenbpe.stages.runner import STAGES
 from gutenbpe.workspace.paths import Workspace
 from support.docs import code_blocks
+from support.later import be_other_code
 from support.mixed import sha256
 from support.workspaces import build, new_workspace, run, set_params
 
@@ -280,9 +280,7 @@ def test_the_exports_of_the_first_release(mirror, receive, found):
 
 def test_later_code_rebuilds_it(chat, receive, found, monkeypatch):
     receive(chat)
-    later = recorded_code() | {"export": "0" * 64}
-    monkeypatch.setattr("gutenbpe.stages.provenance.recorded_code", lambda: later)
-    monkeypatch.setattr("gutenbpe.provenance.card._NO_FIGURE", "none")
+    be_other_code(monkeypatch)
     result = found(FOLDER, "--rebuild")
     assert result["ok"] and link_of(result, CARD)["status"] == "unchecked"
 

@@ -1,16 +1,13 @@
 """Changes of the kind that later releases will make, patched into this one."""
 
-import dataclasses
 import json
 import sys
-import types
 
-from gutenbpe.common.files import write_json
-from gutenbpe.gutenberg import strip as decoding
+from gutenbpe.gutenberg import strip
+from gutenbpe.gutenberg.rights import Rights
 from gutenbpe.gutenberg.sections import choose
-from gutenbpe.gutenberg.strip import strip_book
-from gutenbpe.stages import export, files, graph, page, provenance, report, runner, strip, sweep
-from gutenbpe.workspace.params import Params
+from gutenbpe.stages import export
+from gutenbpe.workspace.code import code_sha256
 
 
 def patch_everywhere(monkeypatch, function, replacement):
@@ -25,51 +22,28 @@ def forbid_guessing(monkeypatch):
     def guess(*args, **kwargs):
         raise AssertionError("a guess was made")
 
-    for guesser in (decoding.decode_book, strip_book, choose.find_outline):
+    for guesser in (strip.decode_book, strip.strip_text, choose.find_outline):
         patch_everywhere(monkeypatch, guesser, guess)
 
 
 def be_other_code(monkeypatch):
-    """The same release, at a commit whose page differs."""
-    code = provenance.recorded_code() | {"page": "0" * 16}
-    monkeypatch.setattr(provenance, "recorded_code", lambda: code)
+    """Run as another commit of the same release."""
+    patch_everywhere(monkeypatch, code_sha256, lambda: "0" * 64)
 
 
 def improve_everything(monkeypatch):
-    """All that a release may change, at once."""
+    """Run as other code, which words the records, the exports and the page in another way."""
 
-    def wrap(owner, name, change):
-        old = getattr(owner, name)
-        monkeypatch.setattr(owner, name, lambda *args, **kwargs: change(old(*args, **kwargs)))
-
-    def export_better(ws, params, run=export.run):
-        run(ws, params)
+    def export_better(ws, *args, write=export.write_export):
+        write(ws, *args)
         for path in ws.export_dir.rglob("*.json"):
             path.write_text(json.dumps(json.loads(path.read_bytes()), indent=5))
-        (ws.export_dir / "huggingface/README.md").write_text("# A card\n")
+
+    def draw_better(*args, draw=export.build_page):
+        return draw(*args) + b"<!-- drawn better -->"
 
     be_other_code(monkeypatch)
     forbid_guessing(monkeypatch)
-    wrap(Params, "as_dict", lambda values: values | {"curate": {"unwrap": False}})
-    wrap(strip, "clean", lambda done: done._replace(record=done.record | {"ground": "its header"}))
-    wrap(strip, "_license", lambda sentence: "No notice of copyright was found.")
-    wrap(files, "_manifest", lambda manifest: manifest | {"kind": "auto"})
-    wrap(report, "measure", lambda figures: figures | {"by_group": {"en": 2.5}})
-    wrap(sweep, "measure", lambda figures: figures | {"flops": 7})
-    monkeypatch.setattr(export, "run", export_better)
-    wrap(page, "render_page", lambda html: html + b"<!-- drawn better -->")
-    _add_stage(monkeypatch)
-
-
-def _add_stage(monkeypatch):
-    module = types.ModuleType("gutenbpe.stages.tally")
-    module.run = lambda ws, params: write_json(ws.at("data/tally.json"), {"dropped": 0})
-    monkeypatch.setitem(sys.modules, module.__name__, module)
-    stages = {}
-    for name, stage in graph.STAGES.items():
-        if name == "split":
-            stages["tally"] = graph.Stage(deps=["data/clean"], outs=["data/tally.json"])
-            stage = dataclasses.replace(stage, deps=[*stage.deps, "data/tally.json"])
-        stages[name] = stage
-    monkeypatch.setattr(graph, "STAGES", stages)
-    monkeypatch.setattr(runner, "STAGES", tuple(stages))
+    monkeypatch.setattr(Rights, "sentence", "No notice of copyright was found.")
+    monkeypatch.setattr(export, "write_export", export_better)
+    monkeypatch.setattr(export, "build_page", draw_better)

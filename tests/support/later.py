@@ -3,6 +3,7 @@
 import json
 import sys
 
+from gutenbpe.audit import check, received  # noqa: F401  (or a late import would keep a patch)
 from gutenbpe.gutenberg import strip
 from gutenbpe.gutenberg.rights import Rights
 from gutenbpe.gutenberg.sections import choose

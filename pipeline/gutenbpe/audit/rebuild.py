@@ -315,10 +315,10 @@ class _Rebuild:
     def _check_provenance(self, runs: Claim) -> Link:
         """Derive the provenance again, and hold what a replay only repeats to the downloads."""
         claim, link = self.claim, self.claim.link
+        has_starts = all(book.sections is not None for book in claim.provenance.books)
+        keys = _STABLE_FACTS | {"sections"} if has_starts else _STABLE_FACTS
         try:
-            detail = workspace.derive_again(
-                self.scratch, claim, self._sha256, runs.params, _STABLE_FACTS
-            )
+            detail = workspace.derive_again(self.scratch, claim, self._sha256, runs.params, keys)
         except GutenbpeError as error:
             detail = str(error)
         if detail:

@@ -68,7 +68,7 @@ def rebuild_workspace(ws: Workspace, claim: Claim) -> list[Link]:
     with rebuild(ws, claim) as (rebuilt, scratch):
         if links[Workspace.page].status is Status.MISSING:
             del links[Workspace.page]
-        elif links[Workspace.page].status is Status.UNCHECKED and not any_broken(rebuilt):
+        elif links[Workspace.page].status is Status.UNCHECKED and scratch:
             links[Workspace.page] = workspace.check_page(ws, claim, scratch)
     outputs = claim.provenance.outputs
     for link in rebuilt:

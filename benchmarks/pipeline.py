@@ -74,11 +74,11 @@ def measure(label: str, mirror: Path, ebooks: list[int], python: str, *, ray: bo
         runs = {ADD: add, BUILD: add + repro}
         text = sum(body.stat().st_size for body in (bench.root / "data/clean").iterdir())
         disk = bench.disk_bytes() / text
-        report = json.loads((bench.root / "reports/report.json").read_bytes())
+        facts = json.loads((bench.root / "reports/report.json").read_bytes())
         print(
             f"  {label}: {text / 1e6:,.0f} MB of bodies, "
-            f"{sum(report['split_bytes'].values()) / 1e6:,.0f} MB in the splits, "
-            f"{report['unique_train_chunks']:,} distinct chunks in train",
+            f"{sum(facts['split_bytes'].values()) / 1e6:,.0f} MB in the splits, "
+            f"{facts['unique_train_chunks']:,} distinct chunks in train",
             flush=True,
         )
         for work, size in {RESIZE: OTHER_SIZE, BACK: VOCAB_SIZE}.items():
@@ -115,6 +115,13 @@ def compare_books(mirror: Path, size: int, old_python: str, *, ray: bool) -> tup
         )
 
 
+def report(work: str, old: Run, new: Run) -> bool:
+    """Print each step's cost under both releases, and return whether the target is met."""
+    print(work)
+    print_steps({OLD: old, NEW: new})
+    return check("times as fast", old.seconds / new.seconds, least=TIMES_AS_FAST[work])
+
+
 @click.command(help=__doc__)
 @click.option("--only", type=click.Choice(["holmes", "books"]))
 @click.option("--megabytes", type=click.IntRange(1), default=313, show_default=True)
@@ -136,21 +143,15 @@ def main(
     if (version := subprocess.check_output(asked, text=True).strip()) != OLD:
         raise click.UsageError(f"{old_python} has gutenbpe {version}, not {OLD}")
 
-    pairs: dict[str, tuple[Run, Run]] = {}
+    met = []
     if only != "holmes":
         old, new = compare_books(mirror, megabytes * 10**6, old_python, ray=ray)
-        pairs = {work: (old.runs[work], new.runs[work]) for work in old.runs}
-    if only != "books":
-        pairs[HOLMES] = compare_holmes(mirror, old_python, rounds)
-    met = []
-    for work, (before, now) in pairs.items():
-        print(work)
-        print_steps({OLD: before, NEW: now})
-        met.append(check("times as fast", before.seconds / now.seconds, least=TIMES_AS_FAST[work]))
-    if only != "holmes":
+        met += [report(work, old.runs[work], new.runs[work]) for work in old.runs]
         print("Disk for data/, .gutenbpe/ and DVC's cache, as a multiple of the bodies")
         print(f"  {OLD}: {old.disk:.2f}")
         met.append(check(NEW, new.disk, most=MOST_DISK))
+    if only != "books":
+        met.append(report(HOLMES, *compare_holmes(mirror, old_python, rounds)))
     sys.exit(not all(met))
 
 

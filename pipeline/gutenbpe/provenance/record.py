@@ -43,7 +43,7 @@ from gutenbpe.workspace.paths import Workspace
 
 VERSION = 3
 MANIFEST_VERSION = 2
-READ_LOCAL_SOURCES = ("files", "train", "sweep", "export")
+_READ_LOCAL_SOURCES = ("files", "train", "sweep", "export")
 """The stages that read files of the user's."""
 SHIPPED_PARAMS = ("books", "files", "strip", "curate", "split", "train", "ngram", "export")
 """The sections of the params that an export's copy of the provenance has."""
@@ -266,7 +266,7 @@ class Provenance(Record):
     def local_sources(self) -> Hashes:
         """The files that no stage makes and no mirror serves: text, tokenizers and a template."""
         made = self.outputs
-        read = [self.stages[name].inputs for name in READ_LOCAL_SOURCES if name in self.stages]
+        read = [self.stages[name].inputs for name in _READ_LOCAL_SOURCES if name in self.stages]
         return {path: sha for inputs in read for path, sha in inputs.items() if path not in made}
 
     @property
@@ -386,7 +386,7 @@ def folder_name(path: str) -> str:
     return f"{PurePosixPath(path)}/"
 
 
-def named_paths(params: Params, stages: Iterable[str] = READ_LOCAL_SOURCES) -> dict[str, str]:
+def named_paths(params: Params, stages: Iterable[str] = _READ_LOCAL_SOURCES) -> dict[str, str]:
     """Return the user's paths that these stages read, each with the first stage to read it."""
     by_stage = {
         "files": [entry.path for entry in params.files],

@@ -54,7 +54,7 @@ from gutenbpe.stages.train import base_of_trained
 from gutenbpe.stages.upstream import record_upstream
 from gutenbpe.workspace.code import code_sha256, installed_commit
 from gutenbpe.workspace.listing import names_under
-from gutenbpe.workspace.params import Params
+from gutenbpe.workspace.params import FilesEntry, Params
 from gutenbpe.workspace.paths import PLACEHOLDER, SPLITS, Workspace, hold_open, keep_only
 from gutenbpe.workspace.pins import all_books
 
@@ -318,7 +318,7 @@ def _warn_of_header_differences(provenance: Provenance) -> None:
 
 
 def _write_formats(ws: Workspace, params: Params, provenance: Provenance | None) -> None:
-    """Write the tokenizer in each format and, if it has a base, how its ids differ from that's."""
+    """Write the tokenizer in each format and, if it has a base, its tokens' ids there."""
     model = formats.load(ws.tokenizer)
     if params.export.chat_template:
         model = _with_chat_template(ws, params, model)
@@ -376,7 +376,7 @@ def _with_proof(ws: Workspace, provenance: Provenance, model: Model, folder: Pat
     """Write the folder's card and provenance, and return the model with the proof in its config."""
     by_path = read_json(ws.dealt_by_path)["splits"] if provenance.files else ""
     part = _shipped_part(ws, provenance, Shipped(dealt_by_path=by_path))
-    write_bytes(folder / card.FILE_NAME, text := card_of(ws, part))
+    write_bytes(folder / card.FILE_NAME, text := card_of(ws, part, provenance.params.files))
     template = model.chat_template
     about = Shipped(
         dealt_by_path=by_path,
@@ -400,14 +400,17 @@ def _shipped_part(ws: Workspace, provenance: Provenance, about: Shipped) -> Prov
     return shipped.with_placeholders(part, positions)
 
 
-def card_of(ws: Workspace, provenance: Provenance) -> bytes:
-    """Return the card for an export's provenance, with the figures of this workspace."""
+def card_of(ws: Workspace, provenance: Provenance, entries: Sequence[FilesEntry] = ()) -> bytes:
+    """Return the card for an export's provenance, with the figures of this workspace.
+
+    `entries` are the workspace's own `files`, if the provenance has placeholders for their paths.
+    """
     placeholders = {
-        Path(read_json(ws.manifest(position), trusted=True)["path"]).as_posix(): entry.path
-        for position, entry in enumerate(provenance.params.files)
+        Path(own.path).as_posix(): entry.path
+        for own, entry in zip(entries, provenance.params.files, strict=False)
         if entry.group is None
     }
-    # The report names such an entry's group by the user's path.
+    # The report names the group of an entry that has none by the user's path.
     report = read_json(ws.report)
     report["groups"] = {placeholders.get(name, name): of for name, of in report["groups"].items()}
     for part in report["training"].get("mix", ()):

@@ -61,7 +61,7 @@ def stages_behind(ws: Workspace, paths: Iterable[str]) -> Iterator[dict[str, "Pi
             for file in files:
                 defined = load_file(repo, os.path.abspath(file)).stages
                 for name in defined:
-                    if file != ws.dvc_file or not _is_ours(name):
+                    if file != ws.dvc_file or not _is_ours(name, defined[name].cmd):
                         stages[f"{ws.relative(file)}:{name}"] = defined[name]
             yield _writers(stages, [Path(os.path.abspath(ws.root / path)) for path in paths])
     except (DvcException, OSError, TypeError) as error:  # the last for a date among the params
@@ -143,13 +143,21 @@ def _pipelines(ws: Workspace, paths: list[str]) -> list[Path]:
     if ws.dvc_file.is_file():
         pipeline = read_yaml(ws.dvc_file)
         stages = pipeline.get("stages") if isinstance(pipeline, dict) else None
-        if isinstance(stages, dict) and not all(map(_is_ours, stages)):
+        if isinstance(stages, dict) and not all(_is_ours(n, _cmd(stages[n])) for n in stages):
             found.append(ws.dvc_file)
     return found
 
 
-def _is_ours(name: str) -> bool:
-    return str(name).partition("@")[0] in graph.STAGES
+def _cmd(definition: object) -> object:
+    match definition:
+        case {"cmd": cmd} | {"do": {"cmd": cmd}}:
+            return cmd
+    return None
+
+
+def _is_ours(name: str, cmd: object) -> bool:
+    """Whether a stage of the workspace's dvc.yaml has a name of ours or runs `gutenbpe stage`."""
+    return str(name).partition("@")[0] in graph.STAGES or str(cmd).startswith("gutenbpe stage ")
 
 
 def _writers(stages: dict[str, "PipelineStage"], paths: list[Path]) -> dict[str, "PipelineStage"]:

@@ -157,6 +157,11 @@ BOILERPLATE = re.compile(
     re.IGNORECASE,
 )
 """What a printed book cannot name: Project Gutenberg, an etext, its supplier, or a net address."""
+_BOILERPLATE_HINTS = (
+    "proje", "proge", "gutenberg", "etext", "e-text", "ebook", "e-book", "electronic", "pg",
+    "proofread", "gallica", "archive", "google", "hathi", "omnipage", "caere", "@", "://", "www.",
+)  # fmt: skip
+"""Whatever `BOILERPLATE` finds holds one of these, which are far quicker to look for."""
 
 # The notices that name none of those.
 _NOTICES = (
@@ -382,7 +387,7 @@ class _Walk:
     def _boilerplate(self, first: int, end: int) -> Span | None:
         """The part of a paragraph that names what only an electronic text can."""
         lines, reach = self.lines, min(end, first + _EDGE_LINES)
-        if not BOILERPLATE.search(lines.joined(first, reach)):
+        if not _names_boilerplate(lines.joined(first, reach)):
             return None
         is_closed = end - first <= MAX_LINES or not lines[end - 1][-1:].isalpha()
         is_one = is_closed and _SET_APART.match(lines[first])
@@ -430,6 +435,11 @@ class _Walk:
         hits = self.lines.containing(b"project gutenberg", b"ebook", b"e-book", b"@", b"://")
         inner = (at for at in hits if self.start + _EDGE_LINES < at < self.stop - _EDGE_LINES)
         return sum(bool(BOILERPLATE.search(self.lines[at])) for at in inner) > _SUBJECT_LINES
+
+
+def _names_boilerplate(text: str) -> bool:
+    lowered = text.lower()
+    return any(map(lowered.__contains__, _BOILERPLATE_HINTS)) and bool(BOILERPLATE.search(text))
 
 
 def _in_lower_case(line: str) -> bool:

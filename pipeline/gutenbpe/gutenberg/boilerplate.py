@@ -4,8 +4,11 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import accumulate, islice, pairwise
+from functools import lru_cache
+from itertools import islice, pairwise
 from typing import NamedTuple
+
+from gutenbpe.gutenberg.guess import Decoded
 
 # A text as numbered lines, with the look-ups that stripping needs.
 
@@ -22,9 +25,11 @@ class Span(NamedTuple):
 
 
 class Lines:
-    def __init__(self, text: str) -> None:
-        self.raw = text.removesuffix("\n").split("\n")
-        self._folded = text.encode().lower() + b"\n"
+    """A text as lines, counted from 0, with the look-ups that stripping needs."""
+
+    def __init__(self, book: Decoded) -> None:
+        self.raw = book.lines
+        self._book = book
 
     def __len__(self) -> int:
         return len(self.raw)
@@ -39,15 +44,8 @@ class Lines:
         return " ".join(self[index] for index in range(start, stop)).strip()
 
     def containing(self, *words: bytes) -> list[int]:
-        """The lines that hold any of these lower-case words; far faster than a loop over lines."""
-        ends = set()
-        for word in words:
-            end = 0
-            while (hit := self._folded.find(word, end)) >= 0:
-                end = self._folded.index(b"\n", hit)
-                ends.add(end)
-        between = pairwise([0, *sorted(ends)])
-        return list(accumulate(self._folded.count(b"\n", start, stop) for start, stop in between))
+        """Return the lines that hold any of these words, in any case."""
+        return [number - 1 for number in self._book.lines_with(*words)]
 
     def next_filled(self, start: int, stop: int) -> int:
         """The first line from `start` that isn't blank, or `stop`."""
@@ -280,20 +278,25 @@ def header_stop(lines: Lines, stop: int) -> int:
     return _block_stop(lines, first, stop, [[]] * 3) if TITLE_LINE.match(lines[first]) else 0
 
 
-def foreign_chars(lines: Lines, start: int, stop: int) -> int:
+def foreign_chars(lines: Lines, start: int, stop: int, enough: int = MUCH_TEXT) -> int:
     """How much of these lines reads like no header or licence, and so may be the author's.
 
-    Counting stops soon after `MUCH_TEXT`, rather than go through a whole book.
+    Counting stops once there are more than `enough`, rather than go through a whole book.
     """
     total = 0
     for first, end in lines.paragraphs(start, stop):
         for piece in range(first, end, _MAX_PARAGRAPH_LINES):
             text = " ".join(lines.raw[piece : min(piece + _MAX_PARAGRAPH_LINES, end)]).strip()
-            if len(text) > 4000 or not (_CERTAIN.search(text) or _LIKELY.search(text)):
+            if len(text) > 4000 or not _reads_like_licence(text):
                 total += len(text)
-            if total > MUCH_TEXT:
+            if total > enough:
                 return total
     return total
+
+
+@lru_cache(maxsize=2048)  # Most books share the paragraphs of their licence.
+def _reads_like_licence(text: str) -> bool:
+    return bool(_CERTAIN.search(text) or _LIKELY.search(text))
 
 
 def _closings(lines: Lines) -> list[list[int]]:

@@ -1,4 +1,7 @@
-"""What was guessed about one book, and its download as the numbered lines that a guess counts."""
+"""What was guessed about one book, and its download as the numbered lines that a guess counts.
+
+A guess can be stored in guesses.yaml and corrected there, so each part has a form as plain text.
+"""
 
 import json
 import re
@@ -6,17 +9,19 @@ from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate, repeat
+from functools import partial
+from itertools import accumulate
 from typing import NamedTuple
 
-from gutenbpe.common.files import sha256_bytes
+import stringzilla
 
-# What was guessed about one book, in a form that can be stored and corrected.
+from gutenbpe.common.files import sha256_bytes
 
 Ranges = tuple[tuple[int, int], ...]
 """Lines of a download, counted from 1 and inclusive, in order."""
 
 CREDITS_IN_KEPT = "in kept"
+_BLOCK = 4096  # Line endings are counted once for each block of so many bytes.
 
 
 class Label(NamedTuple):
@@ -29,23 +34,23 @@ class Label(NamedTuple):
 
 @dataclass(frozen=True)
 class Guess:
-    """Every line number counts in the download that the guess was made on."""
+    """How to read one download. Its line numbers count in the file that it was made on."""
 
     encoding: str
     kept: Ranges
     credits: Ranges | None = ()
-    """The lines that `credits: keep` adds. None if they are somewhere among those kept."""
+    """The lines that `credits: keep` adds, or None if they are somewhere among those kept."""
     dropped: tuple[Label, ...] = ()
     between: str = "the header and the end of the file"
     sections: Mapping[str, int] | None = None
-    """Each section's name and first line. None if they are still to be guessed."""
+    """Each section's name and first line, or None if they are still to be guessed."""
     sections_with_credits: Mapping[str, int] | None = None
-    """Given only where keeping the credits leads to other sections."""
+    """The sections under `credits: keep`, if they are not the same."""
     title: str | None = None
     author: str | None = None
     language: str | None = None
     copyrighted: bool | None = None
-    """None leaves it to the download. False is a person's word against a notice found there."""
+    """None leaves it to the download, and False is the user's word against a notice there."""
     catalog_rights: str | None = None
     """What Project Gutenberg's catalog stated, for a file that has no header."""
     header_credit: str | None = None
@@ -64,16 +69,18 @@ class Guess:
         return self.stamp != stamp_of(self)
 
     def lines(self, credits: str) -> Ranges:
+        """Return the body's lines under this value of `strip.credits`."""
         return merged([*self.kept, *(self.credits or ())]) if credits == "keep" else self.kept
 
 
 def stamp_of(guess: Guess) -> str:
+    """Hash the parts of a guess that decide the body, so that a correction to them shows."""
     facts = f"{guess.encoding};{spell_ranges(guess.kept)};{spell_ranges(guess.credits)}"
     return sha256_bytes(facts.encode())[:8]
 
 
 def merged(ranges: Iterable[tuple[int, int]]) -> Ranges:
-    """The same lines, in as few ranges as can be.
+    """Return the same lines, in as few ranges as can be.
 
     >>> merged([(7, 9), (1, 3), (4, 5)])
     ((1, 5), (7, 9))
@@ -88,7 +95,7 @@ def merged(ranges: Iterable[tuple[int, int]]) -> Ranges:
 
 
 def without(ranges: Iterable[tuple[int, int]], others: Ranges) -> Ranges:
-    """The lines of `ranges` that are not among the `others`.
+    """Return the lines of `ranges` that are not among the `others`.
 
     >>> without([(1, 9)], ((3, 4), (9, 12)))
     ((1, 2), (5, 8))
@@ -104,7 +111,7 @@ def without(ranges: Iterable[tuple[int, int]], others: Ranges) -> Ranges:
 
 
 def line_numbers(ranges: Iterable[tuple[int, int]]) -> list[int]:
-    """For each line of a body, its number in the download."""
+    """Return the download's number for each line of a body."""
     numbers: list[int] = []
     for first, last in ranges:
         numbers += range(first, last + 1)
@@ -112,7 +119,7 @@ def line_numbers(ranges: Iterable[tuple[int, int]]) -> list[int]:
 
 
 def nth_line(ranges: Ranges, line: int) -> int:
-    """One item of `line_numbers`, counted from 1.
+    """Return the download's number for one line of a body, which counts from 1.
 
     >>> nth_line(((3, 4), (8, 9)), 3)
     8
@@ -129,7 +136,7 @@ def spell_ranges(ranges: Ranges | None) -> str:
 
 
 def parse_ranges(text: str) -> Ranges:
-    """Raises ValueError, with what is wrong.
+    """Read ranges of lines from text, or raise a ValueError that says what is wrong.
 
     >>> parse_ranges("3-8, 12")
     ((3, 8), (12, 12))
@@ -158,7 +165,7 @@ def spell_edges(edges: tuple[str, ...]) -> str:
 
 
 def parse_edges(text: str) -> tuple[str, ...]:
-    """Raises ValueError, with what is wrong."""
+    """Read runs of blank lines from JSON strings, or raise a ValueError."""
     edges = tuple(json.loads(f"[{text}]"))
     if not all(isinstance(run, str) and run.isspace() and run.endswith("\n") for run in edges):
         raise ValueError("expected blank lines in double quotes")
@@ -166,21 +173,19 @@ def parse_edges(text: str) -> tuple[str, ...]:
 
 
 def parse_numbered(text: str) -> tuple[int, str]:
-    """An anchor or a section's start. Raises ValueError, with what is wrong."""
+    """Read a line's number and its text, as of an anchor or a section, or raise a ValueError."""
     number, *words = text.split(maxsplit=1) or [""]
     if not (words and number.isdecimal() and int(number)):
         raise ValueError(f"{text!r} is not a line's number and then a name, such as 58 IV")
     return int(number), words[0].rstrip()
 
 
-# A download's text as UTF-8 with LF line endings, from which lines are taken by number.
-
-_BLOCK = 4096
-
-
 @dataclass(frozen=True)
 class Decoded:
-    """Guessing reads its `text` and `lines`. Replaying needs neither, which makes it quick."""
+    """A download as UTF-8 with LF line endings, from which lines are taken by number.
+
+    Guessing reads its `text` and `lines`. Replaying needs neither, which makes it quick.
+    """
 
     data: bytes
     encoding: str
@@ -194,19 +199,36 @@ class Decoded:
 
     @cached_property
     def lines(self) -> list[str]:
-        return self.text.removesuffix("\n").split("\n")
+        return self.text.split("\n")[: self.line_count]
+
+    @cached_property
+    def _lowered(self) -> bytes:
+        return self.data.lower()
+
+    def lines_with(self, *words: bytes) -> list[int]:
+        """Return the numbers of the lines that hold any of these words, in any case of A to Z.
+
+        This finds the few lines that are worth a rule's attention, at gigabytes a second.
+        """
+        numbers = set()
+        for word in map(bytes.lower, words):
+            end = 0
+            while end >= 0 and (hit := stringzilla.find(self._lowered, word, end)) >= 0:
+                numbers.add(self.line_at(hit))
+                end = self._lowered.find(b"\n", hit + 1)
+        return sorted(numbers)
 
     @property
     def line_count(self) -> int:
         return self._ends_before[-1] + (not self.data.endswith(b"\n"))
 
     def line_at(self, offset: int) -> int:
-        """The number of the line that holds this byte."""
+        """Return the number of the line that holds this byte."""
         block = offset // _BLOCK
-        return 1 + self._ends_before[block] + self.data.count(b"\n", block * _BLOCK, offset)
+        return 1 + self._ends_before[block] + int(stringzilla.count(self.data, b"\n", block * _BLOCK, offset))
 
     def line_in_file(self, line: int) -> int:
-        """For a line that was added, the file's line above it."""
+        """Return a line's number in the file. An added line has that of the line above it."""
         return line - sum(
             min(line, last) - first + 1 for first, last in self.added if first <= line
         )
@@ -218,8 +240,16 @@ class Decoded:
     def take(self, ranges: Ranges) -> str:
         return self.take_bytes(ranges).decode()
 
+    def take_lines(self, ranges: Ranges) -> list[str]:
+        """Return what splitting `take` at each LF would give."""
+        lines: list[str] = []
+        for first, last in ranges:
+            lines += self.lines[first - 1 : last]
+        lines.append("")
+        return lines
+
     def take_bytes(self, ranges: Ranges) -> bytes:
-        """Each range ends in LF, even one that holds no line."""
+        """Return these lines. Each range ends in LF, even one that holds no line."""
         view, parts = memoryview(self.data), []
         for first, last in ranges:
             found = range(self.line_count)[first - 1 : last]
@@ -236,10 +266,10 @@ class Decoded:
     def _ends_before(self) -> list[int]:
         """How many line endings come before each block of the data, and how many there are."""
         edges = range(0, len(self.data) + _BLOCK, _BLOCK)
-        return [0, *accumulate(map(self.data.count, repeat(b"\n"), edges, edges[1:]))]
+        return [0, *accumulate(map(partial(stringzilla.count, self.data, b"\n"), edges, edges[1:]))]
 
     def _end(self, line: int) -> int:
-        """Where the line's LF stands, or would. For line 0, that is just before the data."""
+        """Return where a line's LF stands or would stand. For line 0, that is -1."""
         if not 0 < line <= self._ends_before[-1]:
             return len(self.data) if line else -1
         block = bisect_left(self._ends_before, line) - 1

@@ -18,6 +18,7 @@ from gutenbpe.gutenberg.guess import (
     Ranges,
     line_numbers,
     merged,
+    nth_line,
     stamp_of,
     without,
 )
@@ -32,7 +33,6 @@ from gutenbpe.gutenberg.replay import (
     with_added,
 )
 from gutenbpe.gutenberg.rights import Rights, find_rights
-from gutenbpe.gutenberg.sections.find import find_sections
 from gutenbpe.gutenberg.strip import decode_book, strip_text
 
 # Putting back the blank lines that a pinned body had at its edges.
@@ -40,6 +40,7 @@ from gutenbpe.gutenberg.strip import decode_book, strip_text
 # Project Gutenberg regenerates files with more or fewer of them. The pinned ones are inserted into
 # the decoded text, so the body keeps its bytes. Only a hash decides that they are right.
 
+_LINES_BELOW_FRONT = 200  # Where a contents list ends may show only below the first heading.
 _MOST_BLANK_LINES = 40
 _INDENTS = (4, 8, 12)  # of the line of spaces that a template leaves above an indented END marker
 _PARAGRAPHS_OF_CREDITS = 5
@@ -242,20 +243,32 @@ def _guess(book: Decoded) -> Guess:
 
 
 def with_sections(book: Decoded, guess: Guess) -> Guess:
-    """The guess with its sections guessed, for both values of `credits`."""
-    sections = _sections(book, guess.kept)
-    with_credits = _sections(book, guess.lines("keep")) if guess.credits else sections
-    # Mostly they differ only in that the first section takes in the credits: one list serves.
+    """Return the guess with its sections guessed, for both values of `strip.credits`.
+
+    The credits hold no heading, so they can move only the start of the first section.
+    """
+    from gutenbpe.gutenberg.sections.choose import find_outline  # Replaying does not need it.
+
+    outline = find_outline(book.take_lines(guess.kept))
+    headings = [nth_line(guess.kept, heading.line + 1) for heading in outline.headings]
+    first = first_with_credits = nth_line(guess.kept, outline.first_line + 1)
+    if guess.credits:
+        whole = guess.lines("keep")
+        first_with_credits = whole[0][0]
+        if headings:
+            front = without(whole, ((headings[0] + _LINES_BELOW_FRONT, book.line_count),))
+            heading = line_numbers(front).index(headings[0])
+            line = outline.first_line_in(book.take_lines(front), heading)
+            first_with_credits = nth_line(whole, line + 1)
+    sections, with_credits = (
+        dict(zip(outline.names, [start, *headings[1:]], strict=True))
+        for start in (first, first_with_credits)
+    )
+    # Mostly they differ only in that the first section takes in the credits, so one list serves.
     with suppress(GutenbpeError):
-        starts = [list(section_starts(s, guess.kept).items()) for s in (sections, with_credits)]
-        if starts[0] == starts[1]:
+        if section_starts(sections, guess.kept) == section_starts(with_credits, guess.kept):
             return replace(guess, sections=with_credits, sections_with_credits=None)
     return replace(guess, sections=sections, sections_with_credits=with_credits)
-
-
-def _sections(book: Decoded, kept: Ranges) -> dict[str, int]:
-    numbers = line_numbers(kept)
-    return {found.name: numbers[found.line - 1] for found in find_sections(book.take(kept))}
 
 
 def fit(raw: bytes, guess: Guess | None, pin: str) -> tuple[Decoded, Guess]:

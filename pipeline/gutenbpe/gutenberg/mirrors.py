@@ -14,12 +14,11 @@ from dataclasses import dataclass
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from posixpath import basename
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 from urllib.parse import unquote, urlsplit
 
-from gutenbpe.common import store
 from gutenbpe.common.errors import GutenbpeError, warn
-from gutenbpe.common.files import read_json, sha256_bytes, stable_read, write_json
+from gutenbpe.common.files import sha256_bytes, stable_read
 from gutenbpe.common.terminal import progress
 from gutenbpe.gutenberg.replay import MAX_BOOK_BYTES
 
@@ -73,11 +72,6 @@ def source_url(path: str) -> str:
     'https://www.gutenberg.org/dirs/1/6/6/1661/1661-0.txt'
     """
     return f"{MAIN_SITE}/dirs/{path}" if re.match(r"[0-9]/", path) else f"{MAIN_SITE}/{path}"
-
-
-def former_url(url: str) -> str:
-    """The address as release 0.1.0 recorded it, which left out the site's folder for shelves."""
-    return url.replace(f"{MAIN_SITE}/dirs/", f"{MAIN_SITE}/")
 
 
 def landing_page(ebook: int) -> str:
@@ -440,35 +434,3 @@ def list_failures(failures: Iterable[tuple[int, str]]) -> str:
         f"\n  ebook{'s' if ebooks[1:] else ''} {', '.join(ebooks)}: {reason}"
         for reason, ebooks in books.items()
     )
-
-
-# Downloads kept by their SHA-256, so that no book is fetched twice.
-
-NOTE_VERSION = 1
-
-
-class Store(store.Store):
-    """With notes that lead to the files whose hashes no pin gives."""
-
-    def remember(self, name: str, data: bytes, **facts: Any) -> str:
-        """Keep a file whose hash the next run won't know, under a name that it will."""
-        sha256 = self.put(data)
-        write_json(self._note(name), {"version": NOTE_VERSION, "sha256": sha256, "facts": facts})
-        return sha256
-
-    def recall(self, name: str) -> tuple[bytes, dict[str, Any]] | None:
-        try:
-            note = read_json(self._note(name))
-        except (FileNotFoundError, GutenbpeError):
-            return None
-        match note:
-            case {"version": version, "sha256": str(sha256), "facts": dict(facts)}:
-                data = self.get(sha256) if version == NOTE_VERSION else None
-                return None if data is None else (data, facts)
-        return None
-
-    def forget(self, name: str) -> None:
-        self._note(name).unlink(missing_ok=True)
-
-    def _note(self, name: str) -> Path:
-        return self.folder / f"{name}.json"

@@ -1,4 +1,4 @@
-"""From a download and a guess to the body. Nothing here guesses.
+"""Replays a guess on a download to give the body. Nothing here guesses.
 
 Builds depend on what this module gives, so it must give the same in every release.
 """
@@ -7,9 +7,12 @@ import codecs
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import takewhile
+
+import stringzilla
 
 from gutenbpe.common.errors import GutenbpeError
-from gutenbpe.gutenberg.guess import Decoded, Guess, Label, Ranges, line_numbers, stamp_of, without
+from gutenbpe.gutenberg.guess import Decoded, Guess, Label, Ranges, stamp_of, without
 
 MAX_BOOK_BYTES = 64 << 20
 MAX_BOOK_LINES = 2_000_000
@@ -20,6 +23,7 @@ _TOO_BIG = "for a book; list it under `files` in params.yaml, where text of any 
 _WINDOWS_1252 = "".join(bytes([b]).decode("cp1252", "ignore") or chr(b) for b in range(256))
 _STRAY_BYTES = {0xDC00 + b: _WINDOWS_1252[b] for b in range(128, 256)}
 _ANCHOR_CHARS = 60
+_MOST_ANCHOR_SEARCHES = 100  # After so many lines, counting all of them at once is quicker.
 _CREDIT_LINE_CHARS = 400
 _SHIFTS_WITHOUT_ANCHOR = 500  # the longest headers, with the small print, have about 400 lines
 
@@ -35,7 +39,7 @@ class Dropped:
 
 
 def with_added(line: int, added: Ranges) -> int:
-    """Where a line of the file stands once blank lines are added. It undoes `line_in_file`."""
+    """Return a line's number once blank lines are added. This undoes `line_in_file`."""
     for first, last in added:
         line += last - first + 1 if line >= first else 0
     return line
@@ -47,7 +51,7 @@ def check_size(raw: bytes) -> None:
 
 
 def decode(raw: bytes, encoding: str) -> Decoded:
-    """A book's text with LF line endings. No byte is ever replaced by U+FFFD."""
+    """Decode a book and give it LF line endings. No byte is ever replaced by U+FFFD."""
     check_size(raw)
     unmarked = raw.removeprefix(codecs.BOM_UTF8)
     try:
@@ -74,12 +78,14 @@ def decode(raw: bytes, encoding: str) -> Decoded:
 
 
 def _unify_line_endings(data: bytes) -> tuple[bytes, str]:
-    """A stray CR ends no line, so that line numbers stay those of grep and of editors."""
+    """Return the data with LF line endings, and a name for those that it had.
+
+    A stray CR ends no line, so that line numbers stay those of grep and of editors.
+    """
     if b"\r" not in data:
         return data, "LF"
-    # Replacing single bytes both ways is quicker than searching for a pair.
-    if (bare := data.replace(b"\r", b"")).replace(b"\n", b"\r\n") == data:
-        return bare, "CRLF"
+    if len({stringzilla.count(data, ending) for ending in (b"\r", b"\n", b"\r\n")}) == 1:
+        return data.replace(b"\r", b""), "CRLF"
     unified = data.replace(b"\r\n", b"\n")
     if b"\r" not in unified:
         return unified, "mixed CRLF and LF"
@@ -93,7 +99,7 @@ def _unify_line_endings(data: bytes) -> tuple[bytes, str]:
 
 
 def dropped_lines(book: Decoded, labels: tuple[Label, ...], kept: Ranges) -> list[Dropped]:
-    """Every line that is not kept. Those that a correction left without a label are "other"."""
+    """List the lines that are not kept. Those that no label covers are of the kind "other"."""
     gaps = without([(1, book.line_count)], kept)
     unlabelled = without(gaps, tuple(label[:2] for label in labels))
     dropped: list[Dropped] = []
@@ -110,7 +116,7 @@ def _credit(text: str) -> str:
 
 
 def rule(between: str, dropped: list[Dropped]) -> str:
-    """The sentence in which a record says how its book was stripped."""
+    """Return the sentence in which a record says how its book was stripped."""
     kinds = [lines.kind for lines in dropped]
     if kinds[:1] == ["header"]:
         del kinds[0]
@@ -121,7 +127,7 @@ def rule(between: str, dropped: list[Dropped]) -> str:
 
 
 def section_starts(sections: Mapping[str, int], kept: Ranges) -> dict[str, int]:
-    """Where each section begins in the body, from 1: at the first kept line from its own."""
+    """Return each section's first line in the body: the first kept line at or below its start."""
     names: dict[int, str] = {}
     size = sum(last - first + 1 for first, last in kept)
     for name, line in sections.items():
@@ -133,24 +139,39 @@ def section_starts(sections: Mapping[str, int], kept: Ranges) -> dict[str, int]:
 
 
 def sealed(book: Decoded, guess: Guess) -> Guess:
-    """The guess as it is stored when its body is pinned: with an anchor and both checks."""
-    beginnings = [_beginning(line) for line in book.lines]
-    counts = Counter(beginnings)
-    anchors = ((number, beginnings[number - 1]) for number in line_numbers(guess.kept))
-    anchor = next((anchor for anchor in anchors if anchor[1] and counts[anchor[1]] == 1), None)
+    """Return the guess as it is stored when its body is pinned: with an anchor and both checks."""
     digest = book.sha256(guess.lines("keep"))
     # Where the credits can't be told apart, this hash has to do the work of the pin.
     digest = digest if guess.credits is None else digest[:8]
-    runs = (run for lines in (guess.kept, guess.lines("keep")) for run in blank_edges(book, lines))
+    runs = (run for lines in (guess.kept, guess.lines("keep")) for run in _blank_edges(book, lines))
     edges = tuple(dict.fromkeys(run for run in runs if run.strip("\n")))
+    anchor = _anchor(book, guess.kept)
     return replace(guess, anchor=anchor, edges=edges, stamp=stamp_of(guess), digest=digest)
 
 
-def blank_edges(book: Decoded, lines: Ranges) -> tuple[str, str]:
-    """The blank lines with which these lines begin, and those with which they end."""
-    text = book.take(lines)
-    start = text.rfind("\n", 0, len(text) - len(text.lstrip())) + 1
-    return text[:start], text[text.find("\n", len(text.rstrip())) + 1 :]
+def _anchor(book: Decoded, kept: Ranges) -> tuple[int, str] | None:
+    """Return the first kept line that begins as no other line of the file does."""
+    counts: Counter[str] = Counter()
+    for tried, number in enumerate(n for first, last in kept for n in range(first, last + 1)):
+        if tried == _MOST_ANCHOR_SEARCHES:
+            counts.update(map(_beginning, book.lines))
+        text = _beginning(book.lines[number - 1])
+        if text and (counts[text] or len(_lines_beginning(book, text))) == 1:
+            return number, text
+    return None
+
+
+def _lines_beginning(book: Decoded, text: str) -> list[int]:
+    return [n for n in book.lines_with(text.encode()) if _beginning(book.lines[n - 1]) == text]
+
+
+def _blank_edges(book: Decoded, lines: Ranges) -> Iterator[str]:
+    """Yield the blank lines with which these lines begin, and then those with which they end."""
+    downwards = (n for first, last in lines for n in range(first, last + 1))
+    upwards = (n for first, last in reversed(lines) for n in range(last, first - 1, -1))
+    for inwards in (downwards, upwards):
+        blank = takewhile(lambda number: not book.lines[number - 1].strip(), inwards)
+        yield "".join(f"{book.lines[number - 1]}\n" for number in sorted(blank))
 
 
 def _beginning(line: str) -> str:
@@ -158,9 +179,9 @@ def _beginning(line: str) -> str:
 
 
 def placements(book: Decoded, guess: Guess) -> Iterator[Guess]:
-    """The guess with its lines moved to each place where the body may now stand, likeliest first.
+    """Yield the guess, moved to each place where the body may now stand, likeliest first.
 
-    A guess that has no anchor, as from release 0.1.0, can only try every place nearby.
+    A guess that has no anchor can only try every place nearby.
     """
     shifts = anchor_shifts(book, guess) or [0]
     if not guess.anchor and not guess.is_corrected:
@@ -171,17 +192,17 @@ def placements(book: Decoded, guess: Guess) -> Iterator[Guess]:
 
 
 def anchor_shifts(book: Decoded, guess: Guess) -> list[int]:
-    """How far the anchor has moved, for each line that may be it."""
+    """Return how far the anchor has moved, for each line that may be it."""
     if not guess.anchor:
         return []
     number, text = guess.anchor
     if 0 < number <= book.line_count and _beginning(book.take(((number, number),))) == text:
         return [0]
-    return [at - number for at, line in enumerate(book.lines, 1) if _beginning(line) == text][:10]
+    return [at - number for at in _lines_beginning(book, text)[:10]]
 
 
 def shifted(guess: Guess, shift: int, book: Decoded) -> Guess:
-    """The header and the closing licence take up whatever the file has gained or lost."""
+    """Move a guess's lines. The header and the licence take up what the file gained or lost."""
     size = book.line_count
 
     def ranges(old: Ranges) -> Ranges:
@@ -210,12 +231,12 @@ def shifted(guess: Guess, shift: int, book: Decoded) -> Guess:
 
 
 def body_sha256(book: Decoded, guess: Guess, pin: str) -> tuple[str, str]:
-    """The hash of the kept lines, and what it should be."""
+    """Return the hash of the kept lines, and what it should be."""
     return book.sha256(guess.kept), guess.digest if guess.credits is None else pin
 
 
 def find_body(book: Decoded, guess: Guess, pin: str) -> Guess | None:
-    """The placement that gives the pinned body, if there is one."""
+    """Return the placement that gives the pinned body, if there is one."""
     for placed in placements(book, guess):
         found, expected = body_sha256(book, placed, pin)
         if found == expected:

@@ -18,11 +18,9 @@ RENEWED_BY_LAW_FROM = 1964
 _EDGE_LINES = 200
 _WORDS_CHARS = 160
 
-# One expression for each, as a plain word is found far more quickly than a choice of words.
-_HINTS = [re.compile(re.escape(word.encode())) for word in ("copyright", "©", "(c)")]
-
 _SIGN = r"(?:©|\([Cc]\))"
 _YEAR = r"(?:1[89]|20)[0-9]{2}(?![0-9])"
+_ANY_YEAR = re.compile(_YEAR)
 _NOT_A_NAME = r"(?i:act|laws?|office|renewals?|convention|treaty|bill|registrations?|entries)\b"
 _NAME = rf"(?:(?!{_NOT_A_NAME})(?:[A-ZÀ-Þ][\w.'’-]*|by|the|and|of|&),?(?: +\n? *|\n *)){{1,7}}"
 _DATED = re.compile(
@@ -136,17 +134,19 @@ def find_rights(book: Decoded, kept: Ranges) -> Rights:
     likely = tuple(lines for lines in outer if _may_have_undated(book.take((lines,))))
     in_force = list(_matches(book, likely, _UNDATED))
     in_force += (
-        at for at in _matches(book, header, _UNDATED_IN_HEADER) if not re.search(_YEAR, at.words)
+        at for at in _matches(book, header, _UNDATED_IN_HEADER) if not _ANY_YEAR.search(at.words)
     )
     printed = []
-    for at in _matches(book, _near_notices(book), _DATED):
+    notices = _near(book, b"copyright", "©".encode(), b"(c)")
+    dated = tuple(lines for lines in notices if _ANY_YEAR.search(book.take((lines,))))
+    for at in _matches(book, dated, _DATED):
         if _ABOUT_THE_HEADER.search(at.before + at.found[0] + at.after):
             continue
         # Inside the text, an author or an editor may be telling of some other work's notice.
         opens_line = not re.search(r"\w", at.before.rpartition("\n")[2])
         if not (opens_line or _holds(outer, at.line) or _ABOUT_THIS_ETEXT.search(at.before)):
             continue
-        year = max(map(int, re.findall(_YEAR, at.found["years"])))
+        year = max(map(int, _ANY_YEAR.findall(at.found["years"])))
         is_gutenbergs = opens_line and at.line < first  # and not a printed page's
         if year >= RENEWED_BY_LAW_FROM or (year > EXPIRED_UP_TO and is_gutenbergs):
             in_force.append(at)
@@ -154,7 +154,8 @@ def find_rights(book: Decoded, kept: Ranges) -> Rights:
             printed.append(at)
     if in_force:
         return finding("copyrighted", min(in_force, key=lambda at: at.line))
-    for at in _matches(book, boilerplate, _PUBLIC_DOMAIN):
+    statements = without(_near(book, b"domain", b"protected"), kept)
+    for at in _matches(book, statements, _PUBLIC_DOMAIN):
         return Rights("public domain", "download", book.line_in_file(at.line), _tidy(at.found[0]))
     return finding("unknown", printed[0]) if printed else Rights()
 
@@ -200,10 +201,9 @@ def _may_have_undated(text: str) -> bool:
     return any(phrase.search(lowered) for phrase in _UNDATED_IN_LOWER_CASE)
 
 
-def _near_notices(book: Decoded) -> Ranges:
-    """The few lines worth a closer look, which saves running an expression over the whole text."""
-    lowered = book.data.lower()
-    numbers = (book.line_at(at.start()) for word in _HINTS for at in word.finditer(lowered))
+def _near(book: Decoded, *words: bytes) -> Ranges:
+    """Return the few lines around these words, which spares an expression the rest of the text."""
+    numbers = book.lines_with(*words)
     return merged((max(number - 4, 1), min(number + 4, book.line_count)) for number in numbers)
 
 

@@ -3,6 +3,7 @@
 import codecs
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.gutenberg.additions import find_at_edges, find_scattered
@@ -42,7 +43,8 @@ _CATCH_ALLS = ("koi8-u", "cp1256")
 # UTF-8's accented letters, signs and quotes. Read as Latin-1 they are "Ã©", "Â£" and "â€œ".
 _UTF8_IN_LATIN = re.compile(rb"\xc3[\xa1-\xba\xbc]|\xc2[\xa3-\xba]|\xe2\x80[\x90-\xa6]")
 # Latin letters never come in such a run of bytes outside ASCII; those of other scripts do.
-_GIBBERISH = re.compile(rb"(?:([\x80-\x9f\xa1-\xe1\xe3-\xff])(?!\1)){8}")
+_HIGH_BYTE = rb"([\x80-\x9f\xa1-\xe1\xe3-\xff])"
+_GIBBERISH = re.compile(rb"%b(?!\1)(?:%b(?!\2)){7}" % (_HIGH_BYTE, _HIGH_BYTE))
 _MARKUP = re.compile(rb"(?i)(?:\xef\xbb\xbf)?\s*(?:<(?:!doctype\s|html\b|\?xml\s)|\{\\rtf)")
 _USE_ENCODING = f"mend the file, or name its encoding, as in --encoding big5 or '{DAMAGED_UTF8}'"
 
@@ -125,14 +127,24 @@ class NoMarkersError(GutenbpeError):
 class Stripped:
     """A body. `kept` and `dropped` together cover each line of the download once."""
 
-    body: str
+    download: Decoded
     header: Header
-    encoding: str
-    line_endings: str
     between: str
     kept: list[tuple[int, int]]
     kept_with_credits: list[tuple[int, int]]
     dropped: list[Dropped]
+
+    @cached_property
+    def body(self) -> str:
+        return self.download.take(tuple(self.kept))
+
+    @property
+    def encoding(self) -> str:
+        return self.download.encoding
+
+    @property
+    def line_endings(self) -> str:
+        return self.download.line_endings
 
     @property
     def rule(self) -> str:
@@ -148,7 +160,7 @@ def strip_book(raw: bytes, *, credits: str = "drop", encoding: str | None = None
 
 def strip_text(decoded: Decoded, credits: str = "drop") -> Stripped:
     """Do as `strip_book` does, for a download that is decoded already."""
-    lines = Lines(decoded.text)
+    lines = Lines(decoded)
     markers = find_markers(lines)
     opening = _opening(lines, markers)
     start = opening.stop
@@ -167,13 +179,12 @@ def strip_text(decoded: Decoded, credits: str = "drop") -> Stripped:
 
     kept = _kept(lines, cuts)
     labels = tuple(Label(cut.start + 1, cut.stop, cut.kind) for cut in cuts)
-    body = decoded.take(tuple(kept))
-    _check_plausible(lines, body, start, stop, len(decoded.text))
+    # Any more of the body than this would pass the same checks.
+    sample = decoded.take_bytes(tuple(kept)).lstrip()[: 8 * MUCH_TEXT].decode(errors="ignore")
+    _check_plausible(lines, sample, start, stop, len(decoded.text))
     return Stripped(
-        body=body,
+        download=decoded,
         header=parse_header("\n".join(lines.raw[:start])),
-        encoding=decoded.encoding,
-        line_endings=decoded.line_endings,
         between=_between(opening, end_marker),
         kept=kept,
         kept_with_credits=kept_with_credits,
@@ -188,10 +199,8 @@ def strip_if_marked(raw: bytes, *, credits: str = "drop", encoding: str | None =
     except NoMarkersError:
         decoded = decode_book(raw, encoding)
     return Stripped(
-        body=decoded.text,
+        download=decoded,
         header=parse_header(""),
-        encoding=decoded.encoding,
-        line_endings=decoded.line_endings,
         between="the start and the end of the file",
         kept=[(1, len(decoded.lines))],
         kept_with_credits=[(1, len(decoded.lines))],
@@ -211,7 +220,7 @@ def _opening(lines: Lines, markers: list[Span]) -> Span:
     end = next((marker for marker in markers if marker.kind == END), None)
     if start and (end is None or start.start < end.start):
         # In a collection, an old etext may come before the first one that has a START marker.
-        follows_text = first != start and foreign_chars(lines, first.stop, start.start) > 1000
+        follows_text = first != start and foreign_chars(lines, first.stop, start.start, 1000) > 1000
         return first if follows_text else start
     if end and first.kind == END:
         where = f"comes before the START marker on line {start.start + 1}" if start else None
@@ -220,7 +229,7 @@ def _opening(lines: Lines, markers: list[Span]) -> Span:
             f"{where or 'has no START marker before it'}; {_WAY_OUT}"
         )
     stop = header_stop(lines, first.start)
-    after = foreign_chars(lines, first.stop, len(lines))
+    after = foreign_chars(lines, first.stop, len(lines), 200)
     moved_to_the_end = stop and after < min(200, foreign_chars(lines, stop, first.start))
     return Span(0, stop, "header") if moved_to_the_end else first
 
@@ -233,7 +242,7 @@ def _additions(lines: Lines, licences: list[Span], start: int, stop: int) -> lis
     for first, end in _gaps(licences, start, stop):
         if above_text or first in volume_starts:
             found += [*find_last_title_line(lines, first, end), *find_at_edges(lines, first, end)]
-            above_text = foreign_chars(lines, first, min(end, first + 100)) < 200 and above_text
+            above_text = above_text and foreign_chars(lines, first, min(end, first + 100), 200) < 200
     found += find_scattered(lines, start, stop)
     taken = bytearray(len(lines))
     for cut in licences:

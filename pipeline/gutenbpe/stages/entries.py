@@ -219,7 +219,7 @@ def warn_of_lost_prose(ws: Workspace, params: Params) -> None:
 def _loses_prose(raw: bytes, book: Book, guess: Guess) -> bool:
     decoded, placed = fit(raw, guess, book.body_sha256)
     first = min(section_starts(placed.sections or {}, placed.kept).values(), default=1)
-    return has_text_above(decoded.take(placed.kept), first - 1)
+    return has_text_above(decoded.take_lines(placed.kept), first - 1)
 
 
 def _download_at_hand(ws: Workspace, store: Store, book: Book) -> bytes | None:

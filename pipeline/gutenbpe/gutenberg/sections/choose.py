@@ -21,6 +21,7 @@ from gutenbpe.gutenberg.sections.languages import (
 from gutenbpe.gutenberg.sections.titles import (
     find_contents,
     first_text_line,
+    heading_keys,
     is_text,
     titles_by_setting,
     titles_from_contents,
@@ -202,24 +203,44 @@ _STANZA = 700  # characters: numerals over less than this count stanzas or verse
 
 
 class Outline(NamedTuple):
+    """The chapters or stories of a body. Lines count from 0."""
+
     headings: list[Heading]
-    first_line: int  # where the first section begins: its heading, or the text above that
+    first_line: int
+    """Where the first section begins: at its heading, or at the text above that."""
+    han: bool = False
+    titles: frozenset[str] = frozenset()
+
+    @property
+    def names(self) -> list[str]:
+        """The sections' names: the printed numerals where those are unique, or else positions."""
+        names = [heading.label for heading in self.headings]
+        numerals = all(re.fullmatch(r"(?:\d+|[IVXLCDM]+)[a-c]?", name) for name in names)
+        if numerals and len(set(names)) == len(names):
+            return names or ["1"]
+        return [str(place + 1) for place in range(len(names))]
+
+    def first_line_in(self, front: list[str], heading: int) -> int:
+        """Return `first_line` for the start of the same book with other lines above its heading."""
+        layout = Layout(front, self.han)
+        return first_text_line(layout, find_contents(layout), heading, self.titles)
 
 
-def find_outline(body: str) -> Outline:
-    """The chapters or stories of a body; no headings if it has none."""
-    layout = Layout(body)
+def find_outline(lines: list[str]) -> Outline:
+    """Find the chapters or stories among a body's lines. There may be none."""
+    layout = Layout(lines)
     contents = find_contents(layout)
     headings = _choose(layout, contents)
     if not headings:
         return Outline([], 0)
-    first_line = first_text_line(layout, contents, [heading.line for heading in headings])
-    return Outline(_with_subtitles(layout, headings), first_line)
+    titles = heading_keys(layout, [heading.line for heading in headings])
+    first_line = first_text_line(layout, contents, headings[0].line, titles)
+    return Outline(_with_subtitles(layout, headings), first_line, layout.han, titles)
 
 
-def has_text_above(body: str, line: int) -> bool:
-    """Whether a first section that begins on this line, from 0, leaves out some of the text."""
-    layout, first = Layout(body), find_outline(body).first_line
+def has_text_above(lines: list[str], line: int) -> bool:
+    """Tell whether a first section that begins on this line, from 0, leaves out some text."""
+    layout, first = Layout(lines), find_outline(lines).first_line
     return any(is_text(layout, p) for p in layout.paragraphs if first <= p.start < line)
 
 

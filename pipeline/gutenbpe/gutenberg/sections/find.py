@@ -39,10 +39,10 @@ def find_sections(body: str, heading: str = "auto") -> list[Section]:
     """
     lines = body.split("\n")
     if heading == "auto":
-        found, first_line = _found_headings(body)
+        found, first_line = _found_headings(body, lines)
     else:
         found = _matching_lines(lines, heading)
-        first_line = _first_text_line(body, [index for index, _, _ in found]) if found else 0
+        first_line = _first_text_line(lines, [index for index, _, _ in found]) if found else 0
     return _cut(body, lines, found, first_line)
 
 
@@ -69,30 +69,26 @@ def compile_heading(expression: str) -> "regex.Pattern[str]":
     raise GutenbpeError(f"the heading expression {expression!r} is not valid: {problem}")
 
 
-def _found_headings(body: str) -> tuple[list[tuple[int, str, str]], int]:
+def _found_headings(body: str, lines: list[str]) -> tuple[list[tuple[int, str, str]], int]:
     """Each heading's line, name and title, and the line where the first section begins."""
     from gutenbpe.gutenberg.sections.choose import find_outline
 
     if not (text := body.lstrip()):
         return [], 0
-    headings, first_line = find_outline(body)
-    if not headings:
+    outline = find_outline(lines)
+    if not outline.headings:
         title = " ".join(text[:200].partition("\n")[0].split())
         return [(body.count("\n", 0, len(body) - len(text)), "1", title)], 0
-    names = [heading.label for heading in headings]
-    numerals = all(re.fullmatch(r"(?:\d+|[IVXLCDM]+)[a-c]?", name) for name in names)
-    if not numerals or len(set(names)) < len(names):
-        names = [str(place + 1) for place in range(len(headings))]
-    found = [(h.line, name, h.title) for h, name in zip(headings, names, strict=True)]
-    return found, first_line
+    named = zip(outline.headings, outline.names, strict=True)
+    return [(heading.line, name, heading.title) for heading, name in named], outline.first_line
 
 
-def _first_text_line(body: str, headings: list[int]) -> int:
+def _first_text_line(lines: list[str], headings: list[int]) -> int:
     from gutenbpe.gutenberg.sections.headings import Layout
-    from gutenbpe.gutenberg.sections.titles import find_contents, first_text_line
+    from gutenbpe.gutenberg.sections.titles import find_contents, first_text_line, heading_keys
 
-    layout = Layout(body)
-    return first_text_line(layout, find_contents(layout), headings)
+    layout = Layout(lines)
+    return first_text_line(layout, find_contents(layout), headings[0], heading_keys(layout, headings))
 
 
 def _matching_lines(lines: list[str], expression: str) -> list[tuple[int, str, str]]:

@@ -2,14 +2,16 @@
 
 import re
 import unicodedata
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache
-from itertools import accumulate, compress, count, pairwise
-from operator import not_
+from itertools import pairwise, repeat
+from operator import sub
 from statistics import median
 from typing import NamedTuple
+
+import numpy as np
 
 from gutenbpe.gutenberg.sections.languages import (
     APPARATUS,
@@ -48,24 +50,31 @@ class Heading(NamedTuple):
 
 
 class Layout:
-    def __init__(self, body: str) -> None:
-        self.body = body
-        sample = body[:: len(body) // 200 + 1]
-        self.han = len(_HAN.findall(sample)) > 0.2 * len(sample)  # Chinese or Japanese
-        self.lines = list(map(str.strip, body.split("\n")))
-        self._before = [0, *accumulate(map(len, self.lines))]
+    """How a body lies on the page: its lines, its paragraphs and the space between them."""
+
+    def __init__(self, lines: Iterable[str], han: bool | None = None) -> None:
+        self.lines = list(map(str.strip, lines))
+        self.body = "\n".join(self.lines)
+        sample = self.body[:: len(self.body) // 200 + 1]
+        self.han = len(_HAN.findall(sample)) > 0.2 * len(sample) if han is None else han
+        """Whether the text is Chinese or Japanese."""
+        lengths = np.fromiter(map(len, self.lines), np.int64, len(self.lines))
+        self._before: Sequence[int] = np.concatenate(([0], lengths.cumsum())).data
         self.chars = self._before[-1]
-        blanks = [-1, *compress(count(), map(not_, self.lines)), len(self.lines)]
-        self.paragraphs: list[Paragraph] = []
-        stop = -9  # the top of the text counts as a wide space
-        for blank, following in pairwise(blanks):
-            if following > blank + 1:
-                self.paragraphs.append(Paragraph(blank + 1, following, blank + 1 - stop))
-                stop = following
+        edges = np.flatnonzero(np.diff(lengths > 0, prepend=False, append=False)).tolist()
+        starts, stops = edges[::2], edges[1::2]
+        spaces = map(sub, starts, [-9, *stops])  # The top of the text counts as a wide space.
+        rows = zip(starts, stops, spaces, strict=True)
+        # This makes the paragraphs several times as fast as calling their class does.
+        self.paragraphs: list[Paragraph] = list(map(tuple.__new__, repeat(Paragraph), rows))
 
     def size(self, start: int, stop: int) -> int:
         """Characters in these lines, not counting indentation or line ends."""
         return self._before[stop] - self._before[start]
+
+    def line_at(self, offset: int) -> int:
+        """Return the line that holds this character of `body`, or that ends there."""
+        return bisect_right(range(len(self.lines)), offset, key=lambda n: self._before[n] + n) - 1
 
     def text(self, paragraph: Paragraph) -> str:
         return " ".join(" ".join(self.lines[paragraph.start : paragraph.stop]).split())
@@ -256,6 +265,7 @@ _TITLED = re.compile(
     r"(?:(?i:adventure|story|tale) )?((\d{1,3}|[IVXLC]{1,12})[a-c]?)"
     r"(\.?\s?[-—–:]{1,2}(?!\d+ )\s*|\.\s+|\s+)([_*=“\"‘'«»„(¿¡.]{0,3}[^\W_].*)"
 )
+_TITLED_OPENING = re.compile(r"(?:(?i:adventure|story|tale)|[IVXLC]+[a-c]?)(?![^\W\d_])")
 _NAMED_WORK = re.compile(r"(\S.{0,40}?) ([^\W\d_]{4,10})\.? (\d{1,3}|[IVXLC]{1,12})\.?")
 _REFERS = re.compile(
     r"\b(?:end|fine?|notes?|footnotes|see)\b|\b(?:to|of|on|in|for|from|and)$", re.I
@@ -454,8 +464,10 @@ def _without_keyword(line: str, paragraph: Paragraph, short: bool) -> Reading | 
 
 # Lines that look like numbered headings, sorted into families of one form each.
 
-_IN_CAPITALS = "|".join(word.upper() for word in CHAPTER_WORDS if len(word) > 3)
-_STANDS_OUT = re.compile(rf"\n[^\S\n]*+(?:{_IN_CAPITALS}|Chap|ACT |STAVE |CANTO |第)")
+_LOUD_WORDS = [word.upper() for word in CHAPTER_WORDS if len(word) > 3]
+_LOUD_WORDS += ["Chap", "ACT ", "STAVE ", "CANTO ", "第"]
+_INITIALS = "".join(word[0] for word in _LOUD_WORDS)  # Trying these first makes the search quick.
+_STANDS_OUT = re.compile(rf"\n(?=[{_INITIALS}])(?:{'|'.join(_LOUD_WORDS)})")
 _HAN_OPENING = re.compile(rf".{{0,15}}[第卷巻]|.{{0,2}}[{HAN_DIGITS}]|\d+$")
 # Most paragraphs give themselves away at once, which saves trying every form on them.
 _PROSE = re.compile(r"""[“"‘'«]|(?!chap|[ck]ap)[a-z]|[A-Z][a-z]*,? [a-z]+,? [a-z]+,? [a-z]""")
@@ -506,10 +518,30 @@ def _is_verse(layout: Layout, place: int, number: int) -> bool:
 def _candidates(layout: Layout) -> list[tuple[int, int]]:
     """Lines that begin a paragraph or stand out inside one, each with its paragraph's place."""
     lines, paragraphs = layout.lines, layout.paragraphs
-    places = {p.start: at for at, p in enumerate(paragraphs) if not _PROSE.match(lines[p.start])}
+    places = {}
+    for at, (start, stop, above) in enumerate(paragraphs):
+        if not _PROSE.match(line := lines[start]):
+            short = stop - start <= 3 and layout.is_short(paragraphs[at])
+            is_set_off = layout.han or (short and above > 1)
+            if is_set_off or _may_open_heading(line.partition(" ")[0], short or len(line) <= 60):
+                places[start] = at
     for index in _standing_out(layout):
         places[index] = bisect_left(paragraphs, (index + 1,)) - 1
     return sorted(item for item in places.items() if len(lines[item[0]]) <= MAX_HEADING_CHARS)
+
+
+@lru_cache(maxsize=1 << 14)
+def _may_open_heading(token: str, is_brief: bool) -> bool:
+    """Tell whether a heading with no wide space above it can begin with this word.
+
+    It must begin with a keyword or, if it is brief, with a number.
+    """
+    word = _WORD.match(token)
+    if not word or not token[0].isalpha() or token[0] == "第" or "Х" in token or "І" in token:
+        return True
+    if len(token) == 1 or fold(word[1]) in KEYWORDS or _TITLED_OPENING.match(token):
+        return True
+    return is_brief and bool(_NUMERAL.match(token) or _speakers(word[1]))
 
 
 def _standing_out(layout: Layout) -> Iterator[int]:
@@ -517,10 +549,8 @@ def _standing_out(layout: Layout) -> Iterator[int]:
     lines = layout.lines
     if layout.han:  # such books often have no blank lines at all
         yield from (at for at, line in enumerate(lines) if _HAN_OPENING.match(line))
-    index = position = 0
     for found in _STANDS_OUT.finditer(layout.body):
-        index += layout.body.count("\n", position, found.end())
-        position = found.end()
+        index = layout.line_at(found.end())
         ending = lines[index - 1][-1:]
         if not lines[index].startswith("Chap") or not (ending.islower() or ending in (",", ";")):
             yield index

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
 from difflib import get_close_matches
+from functools import lru_cache
 from itertools import dropwhile, pairwise, takewhile
 from operator import not_
 from statistics import median
@@ -44,6 +45,9 @@ _PREFACE = re.compile(
 )
 _NUMBERING = re.compile(r"^(?:(?i:chapter) )?(?:\d+|[IVXLC]+)(?:[.:)—–-]+\s*|\s{2,})")
 PAGE = re.compile(r"(?:(?:\s\s|\. ?\.|\t)\s*(?:[\d–-]+|[ivxlc]+)\.?|\[\d+\])$")
+_ENDS_LIKE_PAGE = re.compile(r"\]|\.?[\d–ivxlc-]+[\s.]")  # It is matched backwards, to be quick.
+_LETTERS_AND_DIGITS = re.compile(r"[^\W_]+")
+_WITHIN_WORDS = re.compile(r"'|’|</?\w>")
 # What the table of languages cannot list, since other words go with it.
 _APPARATUS = re.compile(
     r"(?:(?:authors?|editors?|translators?|publishers?|transcribers?|original) )*"
@@ -51,13 +55,16 @@ _APPARATUS = re.compile(
     r"|(?:list of )?illustrations?\b.*|by (?!the |an? |\w+ of ).*|(?:part|book|volume) \w+|\w+ part"
     r"|[\divx ]*)"
 )
+_FILLER = re.compile(r"(?:chapter|page|part|book)?[\divxlc ]*|chapter page")
 _HAN_TITLE = re.compile(r"[\w\s·・]{1,20}[》】]?")
 
 
+@lru_cache(maxsize=4096)  # Several rules read the same contents list.
 def title_key(text: str) -> str:
     """A title without what differs between its two printings: case, punctuation, an article."""
-    text = fold(PAGE.sub("", _NUMBERING.sub("", text.strip("_*= "))))
-    words = re.findall(r"[^\W_]+", re.sub(r"['’]|</?\w>", "", text))
+    text = _NUMBERING.sub("", text.strip("_*= "))
+    text = fold(PAGE.sub("", text) if _ENDS_LIKE_PAGE.match(text[::-1]) else text)
+    words = _LETTERS_AND_DIGITS.findall(_WITHIN_WORDS.sub("", text))
     return " ".join(words[1:] if words[:1] == ["the"] else words)
 
 
@@ -114,7 +121,7 @@ def _contents_stop(layout: Layout, label: int) -> int:
 
 
 def _is_filler(key: str) -> bool:
-    return bool(re.fullmatch(r"(?:chapter|page|part|book)?[\divxlc ]*|chapter page", key))
+    return bool(_FILLER.fullmatch(key))
 
 
 def _entries(layout: Layout, paragraph: Paragraph) -> list[str]:
@@ -338,11 +345,16 @@ _DEDICATION = re.compile(r"^[\W_]*to\b|dedicat|inscribed|dédié|gewidmet", re.I
 _HAN_STOP = re.compile("[。，、！？]")
 
 
-def first_text_line(layout: Layout, contents: tuple[int, int] | None, headings: list[int]) -> int:
-    """The line where the first section begins, given the lines of the headings."""
-    start, title_page, listed = headings[0], 0, False
+def first_text_line(layout: Layout, contents: tuple[int, int] | None, heading: int, titles: frozenset[str]) -> int:
+    """Return the line on which the first section begins, given the line of its heading.
+
+    That is the first line that belongs to no title page or contents list. `titles` are the keys
+    that `heading_keys` gives. The rules go by the shape of the lines, and so serve any language.
+    Whatever they don't recognise is text, and so is everything after it.
+    """
+    title_page, listed = 0, False
     passed: list[Paragraph] = []  # since the top, or since the last entry of the list
-    for paragraph, is_entry in _front(layout, contents, headings):
+    for paragraph, is_entry in _front(layout, contents, heading, titles):
         if is_entry:
             passed, listed = [], True
             continue
@@ -353,7 +365,7 @@ def first_text_line(layout: Layout, contents: tuple[int, int] | None, headings: 
             return (passed[0] if listed else _own_heading(passed)).start
         if listed and size > _LABEL_BYTES:
             break
-    return passed[0].start if listed and passed else start
+    return passed[0].start if listed and passed else heading
 
 
 def _own_heading(paragraphs: list[Paragraph]) -> Paragraph:
@@ -362,16 +374,15 @@ def _own_heading(paragraphs: list[Paragraph]) -> Paragraph:
 
 
 def _front(
-    layout: Layout, contents: tuple[int, int] | None, headings: list[int]
+    layout: Layout, contents: tuple[int, int] | None, heading: int, titles: frozenset[str]
 ) -> Iterator[tuple[Paragraph, bool]]:
     """Each paragraph above the first heading, and whether it belongs to a contents list."""
-    titles = {title_key(line) for line in _title_lines(layout, headings)} - {""}
     label, stop = contents or (-1, -1)
     is_entry = after_label = False
     for at, paragraph in enumerate(layout.paragraphs):
-        if paragraph.start >= headings[0]:
+        if paragraph.start >= heading:
             return
-        paragraph = paragraph._replace(stop=min(paragraph.stop, headings[0]))
+        paragraph = paragraph._replace(stop=min(paragraph.stop, heading))
         lines = layout.lines[paragraph.start + (at == label) : paragraph.stop]
         short = [line for line in lines if len(line) <= MAX_HEADING_CHARS]
         named = [title_key(line) in titles for line in short]
@@ -384,6 +395,11 @@ def _front(
             is_entry = 2 * sum(named) > len(lines) and (is_entry or len(lines) > 1)
         after_label = not lines
         yield paragraph, is_entry
+
+
+def heading_keys(layout: Layout, headings: list[int]) -> frozenset[str]:
+    """Return the keys by which a contents list may name the headings on these lines."""
+    return frozenset(map(title_key, _title_lines(layout, headings))) - {""}
 
 
 def _title_lines(layout: Layout, headings: list[int]) -> Iterator[str]:

@@ -87,7 +87,7 @@ def change_the_rules(monkeypatch):
 
     def change():
         monkeypatch.setattr(guessing, "strip_text", other_lines)
-        monkeypatch.setattr(choose, "find_outline", lambda text: ([], 0))
+        monkeypatch.setattr(choose, "find_outline", lambda lines: choose.Outline([], 0))
 
     return change
 

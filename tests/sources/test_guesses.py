@@ -34,7 +34,8 @@ def shelve(ws, data, ebook=7):
     path = ws.local_mirror / path_of(ebook)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(data.encode() if isinstance(data, str) else data)
-    shutil.rmtree(ws.store_dir, ignore_errors=True)
+    for folder in (ws.store_dir, ws.raw_dir):
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def correct(ws, old, new):

@@ -225,7 +225,11 @@ class Decoded:
     def line_at(self, offset: int) -> int:
         """Return the number of the line that holds this byte."""
         block = offset // _BLOCK
-        return 1 + self._ends_before[block] + int(stringzilla.count(self.data, b"\n", block * _BLOCK, offset))
+        return (
+            1
+            + self._ends_before[block]
+            + int(stringzilla.count(self.data, b"\n", block * _BLOCK, offset))
+        )
 
     def line_in_file(self, line: int) -> int:
         """Return a line's number in the file. An added line has that of the line above it."""

@@ -242,7 +242,9 @@ def _additions(lines: Lines, licences: list[Span], start: int, stop: int) -> lis
     for first, end in _gaps(licences, start, stop):
         if above_text or first in volume_starts:
             found += [*find_last_title_line(lines, first, end), *find_at_edges(lines, first, end)]
-            above_text = above_text and foreign_chars(lines, first, min(end, first + 100), 200) < 200
+            above_text = (
+                above_text and foreign_chars(lines, first, min(end, first + 100), 200) < 200
+            )
     found += find_scattered(lines, start, stop)
     taken = bytearray(len(lines))
     for cut in licences:

@@ -103,7 +103,7 @@ def _spell_entry(ebook: int, guess: Guess) -> str:
     return yaml.dump(entry, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=9999)
 
 
-class _Dumper(yaml.SafeDumper):
+class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]
     """Writes text of several lines as a block."""
 
 

@@ -88,7 +88,9 @@ def _first_text_line(lines: list[str], headings: list[int]) -> int:
     from gutenbpe.gutenberg.sections.titles import find_contents, first_text_line, heading_keys
 
     layout = Layout(lines)
-    return first_text_line(layout, find_contents(layout), headings[0], heading_keys(layout, headings))
+    return first_text_line(
+        layout, find_contents(layout), headings[0], heading_keys(layout, headings)
+    )
 
 
 def _matching_lines(lines: list[str], expression: str) -> list[tuple[int, str, str]]:

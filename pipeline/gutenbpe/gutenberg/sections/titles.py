@@ -345,7 +345,9 @@ _DEDICATION = re.compile(r"^[\W_]*to\b|dedicat|inscribed|dédié|gewidmet", re.I
 _HAN_STOP = re.compile("[。，、！？]")
 
 
-def first_text_line(layout: Layout, contents: tuple[int, int] | None, heading: int, titles: frozenset[str]) -> int:
+def first_text_line(
+    layout: Layout, contents: tuple[int, int] | None, heading: int, titles: frozenset[str]
+) -> int:
     """Return the line on which the first section begins, given the line of its heading.
 
     That is the first line that belongs to no title page or contents list. `titles` are the keys

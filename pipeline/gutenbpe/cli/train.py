@@ -97,12 +97,12 @@ def train_workspace(
     ws: Workspace, params: "Params", out: Path, *, compare_hf: bool = False
 ) -> dict[str, Any]:
     """Write the tokenizer that the stages would, and return their report with timings."""
-    from gutenbpe.audit import scratch
+    from gutenbpe.audit.check import split_aside
     from gutenbpe.stages import encode, report
     from gutenbpe.stages import train as train_stage
     from gutenbpe.stages.train import base_of_trained
 
-    with scratch.split_aside(ws, params) as aside:
+    with split_aside(ws, params) as aside:
         seconds = {}
         for name, stage in (("train", train_stage), ("encode", encode)):
             started = time.perf_counter()

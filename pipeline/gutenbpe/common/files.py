@@ -146,20 +146,6 @@ def write_bytes(path: StrPath, data: bytes) -> None:
         file.write(data)
 
 
-def link_read_only(source: Path, path: Path) -> None:
-    """Make `path` a second name for a file that is ours, or a copy where that can't be done."""
-    partial = _partial_name(path)
-    try:
-        source.chmod(0o444)
-        os.link(source, partial)
-        os.replace(partial, path)
-    except OSError:
-        write_bytes(path, read_bytes(source))
-    finally:  # renaming does nothing where both names are one file's already
-        with suppress(OSError):
-            partial.unlink()
-
-
 def json_bytes(value: Any) -> bytes:
     """Serialize a report or record, to the same bytes on every platform."""
     return (json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n").encode()

@@ -62,17 +62,19 @@ def option(
     le: int | None = None,
     choices: Sequence[str] | None = None,
     check: Callable[[Any], object] | None = None,
+    schema: dict[str, Any] | None = None,
 ) -> Any:
     """A dataclass field that `check_options` holds to its type, bounds and choices.
 
     The type may be int, float, bool or str, or one of those or None. Any other type needs a
     `check`, which is a function that raises for a wrong value. It replaces the check of the type.
+    `schema` says in JSON Schema what that function asks beyond the type.
     """
     metadata = {
         "description": description,
         "ge": ge,
         "le": le,
-        "json_schema_extra": choices and {"enum": list(choices)},
+        "json_schema_extra": {"enum": list(choices)} if choices else schema,
         "choices": choices,
         "check": check,
     }

@@ -459,10 +459,6 @@ class Params:
             wanted += ", with train.reserved_tokens" if self.train.reserved_tokens else ""
             raise must_be(wanted, size, *path)
 
-    def without_removed_kind(self) -> "Params":
-        """TEMPORARY"""
-        return self
-
     def as_dict(self) -> dict[str, Any]:
         """The params as plain JSON values with defaults filled in, as `parse_params` reads them.
 

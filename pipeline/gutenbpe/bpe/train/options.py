@@ -82,6 +82,7 @@ class TrainOptions:
         "A group's share of training. Groups that are not named divide what is left.",
         default_factory=dict,
         check=_check_mix,
+        schema={"additionalProperties": {"type": "number", "minimum": 0}},
     )
     superwords: float = option(
         "The share of the merges that may span words, such as 0.2.",
@@ -104,6 +105,7 @@ class TrainOptions:
         "The special token for bos, eos or pad. eos separates documents.",
         default_factory=dict,
         check=_check_roles,
+        schema={"propertyNames": {"enum": list(_ROLES)}},
     )
     reserved_tokens: int = option(
         "How many spare special tokens follow those.", 0, ge=0, le=MAX_RESERVED_TOKENS

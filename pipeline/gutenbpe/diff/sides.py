@@ -216,7 +216,8 @@ def _fetch(ws: Workspace, commit: str) -> None:
     """Bring the commit's tokenizer, splits and manifests from DVC's remote into its cache."""
     from dvc.repo import Repo
 
-    targets = [str(ws.tokenizer), str(ws.splits_dir), f"{ws.dvc_file}:files"]
+    # All targets are stages, since DVC skips a loop's outputs if a path is among the targets too.
+    targets = [f"{ws.dvc_file}:{stage}" for stage in ("files", "split", "train")]
     logging.disable(logging.ERROR)  # DVC logs to stdout, which is for the result.
     try:
         with Repo(str(ws.root.absolute())) as project:

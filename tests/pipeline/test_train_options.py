@@ -34,15 +34,15 @@ exec(Path("options.txt").read_text(), vars(module))
 
 from gutenbpe.bpe.train import training
 
-seen, real = {}, training.train
+seen, real = {}, training.learn_merges
 
-def spy(documents, options, **rest):
+def spy(counts, wanted, options, **rest):
     seen.setdefault(caller, [options.longest, options.tidy, options.weights])
     if caller == "probe":
         raise InterruptedError  # before the transformer trains
-    return real(documents, options, **rest)
+    return real(counts, wanted, options, **rest)
 
-training.train = spy
+training.learn_merges = spy
 
 from gutenbpe.cli.main import main
 from gutenbpe.stages import runner
@@ -70,7 +70,7 @@ def test_a_new_option_reaches_every_trainer_and_the_provenance(sample):
     source = inspect.getsource(options).replace("\n    @property\n", NEW_OPTIONS, 1)
     (ws.root / "options.txt").write_text(source)
     set_params(ws, {"train.longest": 9, "train.tidy": True, "probe.vocab_sizes": [300]})
-    set_params(ws, {"sweep.vocab_sizes": [300]})
+    set_params(ws, {"sweep.vocab_sizes": [300], "probe.train_bytes": 1000, "probe.seeds": 1})
     done = run(ws, sys.executable, "-c", WITH_NEW_OPTIONS)
     assert "longest must be at least 2, not 1" in done.stderr
     assert json.loads((ws.root / "seen.json").read_text()) == {

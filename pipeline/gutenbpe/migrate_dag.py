@@ -29,7 +29,7 @@ _RETIRED_CACHES = ("results", "hashes", "intact", "params.yaml.parsed", "books.j
 _LINKED_CACHE_TYPE = "hardlink,copy"
 
 _HEADERS = re.compile(
-    rb"# Written by `gutenbpe init`(?:\. Each stage .*\n.*\n|, from gutenbpe's .*\n(?:#.*\n){3})"
+    rb"# Written by `gutenbpe init`(?:\. Each stage .*\n.*\n|, from gutenbpe's .*\n(?:#.*\n){2})"
 )
 
 _FIRST_DEFINITIONS = {

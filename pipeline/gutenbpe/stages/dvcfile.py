@@ -70,12 +70,10 @@ def keep_in_step(ws: Workspace, params: Params, running: str) -> None:
     before = _read_stages(ws)
     after = deepcopy(before)
     renew_sources(ws, params, after, scope)
-    added = {
-        name: [path for path in _sources(ws, params, name) if _as_dep(path) not in listed]
-        for name, stage in before.items()
-        if stage != after[name]
-        for listed in [_sources_in(stage)]
-    }
+    added = {}
+    for name in (name for name in before if before[name] != after[name]):
+        new = set(_sources_in(after[name])) - set(_sources_in(before[name]))
+        added[name] = [path for path in _sources(ws, params, name) if _as_dep(path) in new]
     if not added:
         return
     can_go_on = all(_can_go_on(ws, params, running, *change) for change in added.items())

@@ -25,7 +25,9 @@ DOCUMENTS = st.lists(st.text("ab é", min_size=1, max_size=40).map(str.encode), 
 
 
 @settings(max_examples=40)
-@given(DOCUMENTS, DOCUMENTS, st.sampled_from(["gpt2", "none"]), st.integers(258, 290), st.booleans())
+@given(
+    DOCUMENTS, DOCUMENTS, st.sampled_from(["gpt2", "none"]), st.integers(258, 290), st.booleans()
+)
 def test_folded_counts_equal_those_of_encoding_again(seen, unseen, pattern, size, is_known):
     large = train(seen, TrainOptions(290, pattern, ["<|x|>", "<|endoftext|>"])).model
     small = truncate(large, min(size, large.vocab_size))

@@ -3,10 +3,12 @@ import shutil
 from contextlib import contextmanager
 
 import pytest
+from gutenbpe.stages.page import build_page
 from playwright.sync_api import sync_playwright
 
-from gutenbpe.common.files import read_json, write_json
-from gutenbpe.stages.page import build_page
+from gutenbpe.common.files import read_json
+from gutenbpe.provenance.record import parse_provenance
+from gutenbpe.stages.export import build_page
 from gutenbpe.stages.scoring import read_passages
 from gutenbpe.workspace.params import load_params
 from support.corpora import made_up_text, records_workspace
@@ -78,7 +80,7 @@ def test_it_opens_with_one_recommendation_the_make_up_and_the_pattern(browser, h
 def test_a_built_size_outside_the_sweep_is_marked_and_costed(browser, holmes, tmp_path):
     ws = copy_workspace(holmes, tmp_path / "ws")
     set_params(ws, {"train.vocab_size": 3000})
-    build(ws, "train", "encode", "report", "page")
+    build(ws, "train", "encode", "report", "export")
     with opened(browser, ws) as page:
         rows = page.locator("#recommendation tbody tr").all_inner_texts()
         assert [row.split("\t")[0] for row in rows] == ["512 recommended", "1,024", "3,000 built"]
@@ -162,8 +164,7 @@ def test_a_books_header_stays_text(browser, holmes, tmp_path):
     ws = copy_workspace(holmes, tmp_path / "ws")
     provenance = read_json(ws.provenance)
     provenance["books"][0] |= {"title": f"</title>{MARKUP}", "author": MARKUP}
-    write_json(ws.provenance, provenance)
-    build(ws, "page")
+    ws.page.write_bytes(build_page(ws, parse_provenance(provenance, "the provenance")))
     with opened(browser, ws, bypass_csp=True) as page:
         assert page.inner_text(".source bdi") == f"</title>{MARKUP}, {MARKUP}"
         assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)

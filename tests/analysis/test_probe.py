@@ -34,7 +34,7 @@ def test_every_token_is_scored_once(length):
 def test_the_stage_trains_every_size_on_the_same_bytes(tmp_path):
     settings = {"vocab_sizes": [260, 320], "train_bytes": 12_000, "seeds": 2}
     ws = records_workspace(tmp_path, [made_up_text(seed) for seed in range(30)], probe=settings)
-    build(ws, "download", "strip", "files", "curate", "split", "probe")
+    build(ws, "download", "strip", "files", "split", "train", "probe")
     assert ws.split_text("train").stat().st_size < 12_000  # so the text is repeated
     small, large = read_json(ws.probe(260)), read_json(ws.probe(320))
     assert 11_500 < small["train_bytes"] == large["train_bytes"] <= 12_000

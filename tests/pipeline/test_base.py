@@ -10,9 +10,7 @@ import pytest
 from gutenbpe import GutenbpeError, Tokenizer
 from gutenbpe.audit.trace import trace_position, trace_token
 from gutenbpe.cli.main import main
-from gutenbpe.stages import plan
 from gutenbpe.stages.train import base_of, models_at
-from gutenbpe.workspace.params import load_params
 from support import published
 from support.corpora import made_up_text, records_workspace
 from support.workspaces import build, dvc, gutenbpe, new_workspace, set_params, stages_run
@@ -83,14 +81,22 @@ def test_dvc_follows_the_base(tmp_path):
     (ws.root / "base").mkdir()
     for file in (tmp_path / "cache").iterdir():  # as in Hugging Face's cache
         (ws.root / "base" / file.name).symlink_to(file)
+    gutenbpe(ws, "init", "--upgrade")  # It names the base in dvc.yaml.
     dvc(ws, "repro", "train")
-    assert "up to date" in dvc(ws, "status", "plan", "train").stdout
+    assert "up to date" in dvc(ws, "status", "train").stdout
     small_base(330).save(tmp_path / "cache", "huggingface")
-    assert stages_run(dvc(ws, "repro", "train")) == ["plan", "train"]
+    assert stages_run(dvc(ws, "repro", "train"))[-1:] == ["train"]
     assert Tokenizer.load(ws.tokenizer).vocab.items() > small_base(330).vocab.items()
-    set_params(ws, {"train.base": None})
-    dvc(ws, "repro", "plan")
-    assert not ws.base_link.is_symlink() and (ws.root / "base/tokenizer.json").is_symlink()
+
+
+def test_the_stored_options_change_with_the_base(tmp_path):
+    """The sweep and the probe follow the base through this file alone."""
+    ws, stored = workspace(tmp_path, 350), set()
+    for size in (320, 330):
+        small_base(size).save(ws.root / "base", "huggingface")
+        build(ws, "download", "strip", "files", "split", "train")
+        stored.add(ws.train_options.read_bytes())
+    assert len(stored) == 2
 
 
 def test_a_file_is_read_without_the_unhashed_files_beside_it(tmp_path, capsys):
@@ -125,7 +131,6 @@ def test_a_base_that_cannot_serve(changes, message, tmp_path):
     small_base(special_tokens=()).save(ws.root / "pair", "gpt2")
     set_params(ws, changes)
     with pytest.raises(GutenbpeError, match=message):
-        plan.run(ws, load_params(ws))
         build(ws)
 
 

@@ -16,7 +16,7 @@ TEXTS = {
     "fr": "le bac a passé les chèvres et puis les oies" * 20,
     "de": "die Fähre brachte die Ziegen und die Gänse." * 20,
 }
-UP_TO_TRAIN = ("files", "curate", "split", "train")
+UP_TO_TRAIN = ("files", "split", "train")
 
 
 @pytest.fixture

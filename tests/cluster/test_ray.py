@@ -40,7 +40,7 @@ if any("default_worker" in word for word in sys.orig_argv):
     watch("strip", strip, "clean")
     watch("curate", curation, "_edit")
     watch("count", counting, "_add_batch")
-    watch("encode", codec.Job, "__call__")
+    watch("encode", codec._Job, "__call__")
 
     def open_if_visible(*args):
         with suppress(FileExistsError):

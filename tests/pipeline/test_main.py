@@ -100,13 +100,17 @@ print(*sys.modules, file=sys.stderr)
 
 
 @pytest.mark.slow
-def test_light_commands_and_the_library_need_no_pydantic(sample, tmp_path):
+def test_light_commands_and_the_library_import_nothing_heavy(sample, tmp_path):
+    def imported(*lines):
+        return set(run(sample, sys.executable, "-c", LIGHT_COMMANDS, *lines).stderr.split())
+
     build(sample, "download", "strip", "files", "split", "train", "encode")
     book = next(sample.raw_dir.glob("*.txt"))
-    lines = [
-        *("--help", "--version", "encode Hi", "decode 72 105"),
+    on_files = imported(
+        *("--version", "encode Hi", "decode 72 105"),
         f"convert data/bpe.json {tmp_path}/bpe.tiktoken --to tiktoken",
-        *(f"strip {book}", f"sections {book}", "trace --token 256"),
-    ]
-    done = run(sample, sys.executable, "-c", LIGHT_COMMANDS, *lines)
-    assert not {"pydantic", "pydantic_core"} & set(done.stderr.split())
+        f"train --input {book} --vocab-size 260 --out {tmp_path}/bpe.json",
+    )
+    on_books = imported(f"strip {book}", f"sections {book}", "trace --token 256")
+    assert not {"pydantic", "pydantic_core"} & on_files
+    assert not {"torch", "pandas", "dvc"} & (on_files | on_books)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from gutenbpe.gutenberg import additions
 from support.etexts import END, MORE, START, TEXT, book, filled, strip
 
 STARS = "*" * 60
@@ -178,3 +179,13 @@ def test_words_on_a_markers_line_stay_with_it():
     first, last = START.replace("\n", " It was dark.\n"), f"It came back.{END}"
     result = strip(book(start=first, end=last, tail="\nWords that are no known licence.\n"))
     assert result.body == first + TEXT + last
+
+
+def test_the_quick_check_lets_every_supplier_through():
+    names = (
+        "Distributed Proofreaders, Proofreading Team, Gutenberg Volunteer, pgdpcanada.net, "
+        "gallica.bnf, from Google Books, by HathiTrust, at the Internet Archive, Projekti Lönnrot, "
+        "Project Runeberg, Progetto Manuzio, OmniPage, Caere Corp, Projekt Guttenberg, E-text, "
+        "ebooks, electronic edition, PG version, ann@lee.org, ftp://host, www.host.org"
+    )
+    assert [name for name in names.split(", ") if not additions._names_boilerplate(name)] == []

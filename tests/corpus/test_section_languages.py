@@ -3,7 +3,7 @@
 import pytest
 
 from gutenbpe.gutenberg.sections.find import find_sections
-from gutenbpe.gutenberg.sections.headings import spelled
+from gutenbpe.gutenberg.sections.headings import number_in_words
 from support.chapters import PARAGRAPH, PROSE, ROMAN, TITLES, book, titles
 
 FORMS = {
@@ -99,7 +99,7 @@ def test_chinese_and_japanese_headings(form, gap):
     ],
 )
 def test_compound_numbers(words, number):
-    assert spelled(words) == (number, len(words))
+    assert number_in_words(words) == (number, len(words))
 
 
 def test_a_number_is_read_only_in_its_keywords_language():

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.gutenberg.sections import find as sections
 from gutenbpe.gutenberg.sections.find import find_sections
-from gutenbpe.gutenberg.sections.headings import chinese, numeral, spelled
+from gutenbpe.gutenberg.sections.headings import chinese, number_in_words, numeral
 from support.chapters import PARAGRAPH, PROSE, ROMAN, TITLES, book, titles
 
 FORMS = [
@@ -202,9 +202,9 @@ def test_numbers():
         None,
         None,
     ]
-    assert spelled("One Hundred and Twenty-First") == (121, 28)
-    assert spelled("TWO THREE MEN") == (2, 3)
-    assert spelled("VINGT-DEUXIÈME") == (22, 14)
+    assert number_in_words("One Hundred and Twenty-First") == (121, 28)
+    assert number_in_words("TWO THREE MEN") == (2, 3)
+    assert number_in_words("VINGT-DEUXIÈME") == (22, 14)
     assert [chinese(token) for token in ("十", "二十三", "一百零五", "一二〇")] == [
         10,
         23,

@@ -1,7 +1,7 @@
 """Files that have other blank lines at the edges of the pinned body."""
 
 import itertools
-import json
+from dataclasses import replace
 
 import pytest
 
@@ -40,7 +40,7 @@ def test_any_blank_lines_give_the_pinned_body(text, credits):
         book, guess = pinned_file(raw)
         first, again = (strip.clean(book, data, credits, guess) for data in (raw, other))
         assert (again.body, again.body_mismatch) == (first.body, None)
-        body, record = first.body.decode(), json.loads(json.dumps(again.record))
+        body, record = first.body.decode(), again.record
         size = len(body.encode())
         assert recorded_starts(record, size) == recorded_starts(first.record, size) != {}
         for number, line in enumerate(body.splitlines(), 1):
@@ -64,8 +64,7 @@ def test_a_pin_with_no_entry_or_no_anchor():
         raw = file(then, header="Title: Lamps\n\n")
         book, guess = pinned_file(raw)
         first = strip.clean(book, raw, "drop", guess)
-        version_1 = {k: v for k, v in first.record.items() if k not in ("replay", "sections")}
-        for entry in (None, guess_from_record(version_1)):
+        for entry in (None, replace(guess, anchor=None, sections=None, edges=(), digest="")):
             again = strip.clean(book, file(now), "drop", entry)
             assert (again.body, again.body_mismatch) == (first.body, None)
 

@@ -10,7 +10,7 @@ import pytest
 from gutenbpe import GutenbpeError
 from gutenbpe.corpus.splits import read_index
 from gutenbpe.gutenberg import guessing, replay
-from gutenbpe.gutenberg.record import guess_from_record
+from gutenbpe.gutenberg.record import guess_from_record, read_record
 from gutenbpe.gutenberg.sections import choose
 from gutenbpe.stages import strip
 from gutenbpe.stages.entries import write_missing_entries
@@ -108,12 +108,13 @@ def test_the_stages_and_the_record_need_no_guess(lamp, forbid_guessing, credits)
     guessed = record(lamp)
     forbid_guessing()
     lamp.guesses_file.write_bytes(stored)
-    build(lamp, "strip", "curate", "split")
+    build(lamp, "strip", "split")
     assert record(lamp) == guessed
     assert lamp.clean(7).read_text("utf-8") == (CREDIT + BODY if credits == "keep" else BODY)
     assert lamp.split_text("val").read_text("utf-8") == f"CHAPTER II\n\n{PARAGRAPH}\n"
-    again = strip.clean(pinned(lamp)[7], BOOK.encode(), credits, guess_from_record(guessed))
-    assert json.loads(json.dumps(again.record)) == guessed
+    recorded = guess_from_record(read_record(lamp.record(7)))
+    again = strip.clean(pinned(lamp)[7], BOOK.encode(), credits, recorded)
+    assert json.loads(again.record.to_bytes()) == guessed
 
 
 @pytest.mark.parametrize(
@@ -195,7 +196,7 @@ def test_an_accepted_entry_is_not_overruled_by_an_older_pin(lamp, add):
 def test_corrected_sections_are_simply_built(lamp):
     correct(lamp, "42 II\n    75 III", "44 II\n    70 An interlude\n    75 III")
     set_params(lamp, {"split.test": ["An interlude", "III"]})
-    build(lamp, "download", "strip", "curate", "split")
+    build(lamp, "download", "strip", "split")
     assert lamp.split_text("val").read_text("utf-8").splitlines() == PARAGRAPH.splitlines()[:26]
 
 
@@ -294,7 +295,7 @@ def test_a_released_workspace_keeps_its_bytes_under_other_rules(released, change
     change_the_rules()
     write_missing_entries(released, load_params(released))
     assert capsys.readouterr().err == ""
-    build(released, "strip", "curate", "split")
+    build(released, "strip", "split")
     assert texts(released) == before
     record = as_version_1(json.loads(released.record(43).read_bytes()))
     assert record["license"].startswith("Public domain in the USA: line ")
@@ -319,13 +320,13 @@ def test_old_guesses_mind_credits_and_sections_in_no_split(lamp, change_the_rule
     correct(lamp, "42 II", "20 left out\n    42 II")
     correct(lamp, "75 III", "75 III\n    100 left out too")
     set_params(lamp, {"strip.credits": credits})
-    build(lamp, "download", "strip", "curate", "split")
+    build(lamp, "download", "strip", "split")
     before = texts(lamp)
     lamp.record(7).write_text(json.dumps(as_version_1(record(lamp))))
     lamp.guesses_file.unlink()
     change_the_rules()
     write_missing_entries(lamp, load_params(lamp))
-    build(lamp, "strip", "curate", "split")
+    build(lamp, "strip", "split")
     assert texts(lamp) == before
     assert [entry.name for entry in read_index(lamp.split_index("train"))] == ["I"]
 

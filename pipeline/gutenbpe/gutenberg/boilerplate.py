@@ -1,4 +1,9 @@
-"""Project Gutenberg's header, markers and licence, wherever in a file they stand."""
+"""Finds Project Gutenberg's markers, headers, licence and closing lines, and reads a header.
+
+They may stand anywhere in a file. A block of licence or header begins only at one of their fixed
+phrases, so a book may talk of Gutenberg, copyright or small print as it likes. It ends where the
+paragraphs stop reading like the licence.
+"""
 
 import re
 from bisect import bisect_left
@@ -10,65 +15,9 @@ from typing import NamedTuple
 
 from gutenbpe.gutenberg.guess import Decoded
 
-# A text as numbered lines, with the look-ups that stripping needs.
-
 # No marker or notice is this long, so matching on a line's start bounds the work done on it.
 _MAX_MATCHED_CHARS = 400
 
-
-class Span(NamedTuple):
-    """Lines `start` up to but not including `stop`, counted from 0, and what they are."""
-
-    start: int
-    stop: int
-    kind: str
-
-
-class Lines:
-    """A text as lines, counted from 0, with the look-ups that stripping needs."""
-
-    def __init__(self, book: Decoded) -> None:
-        self.raw = book.lines
-        self._book = book
-
-    def __len__(self) -> int:
-        return len(self.raw)
-
-    def __getitem__(self, index: int) -> str:
-        """The start of a line, with its spacing made regular; empty outside the text."""
-        if not 0 <= index < len(self.raw):
-            return ""
-        return " ".join(self.raw[index].lstrip("\ufeff").strip()[:_MAX_MATCHED_CHARS].split())
-
-    def joined(self, start: int, stop: int) -> str:
-        return " ".join(self[index] for index in range(start, stop)).strip()
-
-    def containing(self, *words: bytes) -> list[int]:
-        """Return the lines that hold any of these words, in any case."""
-        return [number - 1 for number in self._book.lines_with(*words)]
-
-    def next_filled(self, start: int, stop: int) -> int:
-        """The first line from `start` that isn't blank, or `stop`."""
-        return next((index for index in range(start, stop) if self.raw[index].strip()), stop)
-
-    def after_last_filled(self, start: int, stop: int) -> int:
-        """Where the blank lines before `stop` begin."""
-        while stop > start and not self.raw[stop - 1].strip():
-            stop -= 1
-        return stop
-
-    def paragraph_end(self, start: int, stop: int) -> int:
-        """The first blank line from `start`, or `stop`."""
-        return next((index for index in range(start, stop) if not self.raw[index].strip()), stop)
-
-    def paragraphs(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
-        while (start := self.next_filled(start, stop)) < stop:
-            end = self.paragraph_end(start, stop)
-            yield start, end
-            start = end
-
-
-# The lines with which Project Gutenberg opens and closes a book.
 
 START, END, SMALL_PRINT_END = "START marker", "END marker", "end of the small print"
 
@@ -102,91 +51,8 @@ CLOSING_LINE = re.compile(
 )
 
 
-def find_markers(lines: Lines) -> list[Span]:
-    """Every marker, in order. A wrapped one covers all of its lines."""
-    markers: list[Span] = []
-    for index in lines.containing(
-        b"start of", b"*end of", b"* end of", b"  end of", b"small print"
-    ):
-        if not lines[index].startswith(("*", "[")) or (markers and index < markers[-1].stop):
-            continue
-        if _SMALL_PRINT_END.match(lines[index]):
-            markers.append(Span(index, index + 1, SMALL_PRINT_END))
-        elif found := _MARKER.match(lines.joined(index, index + 2)):
-            kind = START if found[1].upper() == "START" else END
-            markers.append(Span(index, _marker_stop(lines, index), kind))
-    return markers + _glued_end(lines, markers)
-
-
-def _glued_end(lines: Lines, markers: list[Span]) -> list[Span]:
-    """An END marker that follows the last words on their line, in a file that has no other.
-
-    The line stays in the body, so the span is the empty one after it.
-    """
-    if not markers or markers[-1].kind != START:
-        return []
-    hits = reversed(lines.containing(b"*end of", b"* end of"))
-    glued = (at for at in hits if at >= markers[-1].stop and _GLUED_END.search(lines.raw[at]))
-    return [Span(at + 1, at + 1, END) for at in islice(glued, 1)]
-
-
-def _marker_stop(lines: Lines, index: int) -> int:
-    """A marker runs to its closing stars. Without any it is one line, so no text goes with it.
-
-    If the book goes on after the stars, that line is the book's.
-    """
-    if _GLUED_START.match(lines[index]) and not lines[index + 1].endswith("**"):
-        return index
-    for last in range(index, index + 4):
-        line = lines[last]
-        if not line or (last > index and line.startswith("*") and line.strip("*")):
-            break
-        if line.endswith("*" if last == index else "**"):
-            return last + 1
-    return index + 1
-
-
-# The line with which Project Gutenberg ends a book inside its markers.
-
 CLOSING = "closing line"
 
-
-def find_closing_lines(lines: Lines, start: int, stop: int) -> list[Span]:
-    """Each "End of the Project Gutenberg EBook of ...": a collection has one for every volume."""
-    hits = lines.containing(b"gutenberg", b" etext", b" e-text", b" ebook", b"end of pg")
-    found: list[Span] = []
-    for index in sorted({line for hit in hits for line in (hit - 1, hit) if start <= line < stop}):
-        line = lines[index]
-        if line[:1].islower() and lines[index - 1]:  # the middle of somebody's sentence
-            continue
-        if line and CLOSING_LINE.match(lines.joined(index, index + 2)):
-            found.append(Span(index, _closing_stop(lines, index, stop), CLOSING))
-    return found
-
-
-def _closing_stop(lines: Lines, index: int, stop: int) -> int:
-    end = lines.paragraph_end(index, min(stop, index + 6))
-    if end - index > 5:  # too long for a wrapped title: the text goes on without a blank line
-        return index + 1
-    after = lines.next_filled(end, stop)
-    author_apart = lines[after].startswith("by ") and lines.next_filled(after + 1, stop) == stop
-    return after + 1 if after < stop and author_apart else end
-
-
-def find_last_title_line(lines: Lines, start: int, stop: int) -> list[Span]:
-    """Some books close with "The Project Gutenberg Etext of ...", and no "End of"."""
-    end = lines.after_last_filled(start, stop)
-    for index in range(end - 1, max(start, end - 4), -1):
-        if not lines[index - 1]:
-            is_title = TITLE_LINE.match(lines.joined(index, end))
-            return [Span(index, end, CLOSING)] if is_title else []
-    return []
-
-
-# Project Gutenberg's licence and headers, wherever in a file they stand.
-#
-# A block begins only at one of their fixed phrases, so a book may talk of Gutenberg, copyright
-# or small print as it likes. It ends where the paragraphs stop reading like the licence.
 
 MUCH_TEXT = 10_000  # characters
 _MAX_LICENCE_LINES = 500  # the longest real one has about 370
@@ -243,8 +109,146 @@ _LIKELY = re.compile(
 )
 
 
+_MAX_HEADER_CHARS = 50_000  # the longest real ones, with the small print, have about 15,000
+
+_EBOOK = re.compile(r"\b(?:e-?book|e-?text) ?# ?([0-9]{1,9})\b", re.IGNORECASE)
+_FIRST_LINE = re.compile(
+    r"(?:the )?project gutenberg(?:['’]s)?,? (?:e-?(?:book|text),? )?(?:of )?"
+    r"(?P<title>.+?)(?:,? by (?P<author>(?:(?! by ).)+))?",
+    re.IGNORECASE,
+)
+
+
+class Span(NamedTuple):
+    """Lines `start` up to but not including `stop`, counted from 0, and what they are."""
+
+    start: int
+    stop: int
+    kind: str
+
+
+class Lines:
+    """A text as lines, counted from 0, with the look-ups that stripping needs."""
+
+    def __init__(self, book: Decoded) -> None:
+        self.raw = book.lines
+        self._book = book
+
+    def __len__(self) -> int:
+        return len(self.raw)
+
+    def __getitem__(self, index: int) -> str:
+        """Return the start of a line, with its spacing made regular; empty outside the text."""
+        if not 0 <= index < len(self.raw):
+            return ""
+        return " ".join(self.raw[index].lstrip("\ufeff").strip()[:_MAX_MATCHED_CHARS].split())
+
+    def joined(self, start: int, stop: int) -> str:
+        return " ".join(self[index] for index in range(start, stop)).strip()
+
+    def containing(self, *words: bytes) -> list[int]:
+        """Return the lines that hold any of these words, in any case."""
+        return [number - 1 for number in self._book.lines_with(*words)]
+
+    def next_filled(self, start: int, stop: int) -> int:
+        """Return the first line from `start` that isn't blank, or `stop`."""
+        return next((index for index in range(start, stop) if self.raw[index].strip()), stop)
+
+    def after_last_filled(self, start: int, stop: int) -> int:
+        """Return where the blank lines before `stop` begin."""
+        while stop > start and not self.raw[stop - 1].strip():
+            stop -= 1
+        return stop
+
+    def paragraph_end(self, start: int, stop: int) -> int:
+        """Return the first blank line from `start`, or `stop`."""
+        return next((index for index in range(start, stop) if not self.raw[index].strip()), stop)
+
+    def paragraphs(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
+        while (start := self.next_filled(start, stop)) < stop:
+            end = self.paragraph_end(start, stop)
+            yield start, end
+            start = end
+
+
+def find_markers(lines: Lines) -> list[Span]:
+    """Return every marker, in order. A wrapped one covers all of its lines."""
+    markers: list[Span] = []
+    for index in lines.containing(
+        b"start of", b"*end of", b"* end of", b"  end of", b"small print"
+    ):
+        if not lines[index].startswith(("*", "[")) or (markers and index < markers[-1].stop):
+            continue
+        if _SMALL_PRINT_END.match(lines[index]):
+            markers.append(Span(index, index + 1, SMALL_PRINT_END))
+        elif found := _MARKER.match(lines.joined(index, index + 2)):
+            kind = START if found[1].upper() == "START" else END
+            markers.append(Span(index, _marker_stop(lines, index), kind))
+    return markers + _glued_end(lines, markers)
+
+
+def _glued_end(lines: Lines, markers: list[Span]) -> list[Span]:
+    """Find an END marker that shares a line with the book's last words, if there is no other.
+
+    The line stays in the body, so the span is the empty one after it.
+    """
+    if not markers or markers[-1].kind != START:
+        return []
+    hits = reversed(lines.containing(b"*end of", b"* end of"))
+    glued = (at for at in hits if at >= markers[-1].stop and _GLUED_END.search(lines.raw[at]))
+    return [Span(at + 1, at + 1, END) for at in islice(glued, 1)]
+
+
+def _marker_stop(lines: Lines, index: int) -> int:
+    """Return where a marker ends: at its closing stars or, if it has none, after one line.
+
+    If the book goes on after the stars, that line is the book's.
+    """
+    if _GLUED_START.match(lines[index]) and not lines[index + 1].endswith("**"):
+        return index
+    for last in range(index, index + 4):
+        line = lines[last]
+        if not line or (last > index and line.startswith("*") and line.strip("*")):
+            break
+        if line.endswith("*" if last == index else "**"):
+            return last + 1
+    return index + 1
+
+
+def find_closing_lines(lines: Lines, start: int, stop: int) -> list[Span]:
+    """Find each "End of the Project Gutenberg EBook of ...". A collection has several."""
+    hits = lines.containing(b"gutenberg", b" etext", b" e-text", b" ebook", b"end of pg")
+    found: list[Span] = []
+    for index in sorted({line for hit in hits for line in (hit - 1, hit) if start <= line < stop}):
+        line = lines[index]
+        if line[:1].islower() and lines[index - 1]:  # the middle of somebody's sentence
+            continue
+        if line and CLOSING_LINE.match(lines.joined(index, index + 2)):
+            found.append(Span(index, _closing_stop(lines, index, stop), CLOSING))
+    return found
+
+
+def _closing_stop(lines: Lines, index: int, stop: int) -> int:
+    end = lines.paragraph_end(index, min(stop, index + 6))
+    if end - index > 5:  # too long for a wrapped title: the text goes on without a blank line
+        return index + 1
+    after = lines.next_filled(end, stop)
+    author_apart = lines[after].startswith("by ") and lines.next_filled(after + 1, stop) == stop
+    return after + 1 if after < stop and author_apart else end
+
+
+def find_last_title_line(lines: Lines, start: int, stop: int) -> list[Span]:
+    """Find a last line such as "The Project Gutenberg Etext of ...", which has no "End of"."""
+    end = lines.after_last_filled(start, stop)
+    for index in range(end - 1, max(start, end - 4), -1):
+        if not lines[index - 1]:
+            is_title = TITLE_LINE.match(lines.joined(index, end))
+            return [Span(index, end, CLOSING)] if is_title else []
+    return []
+
+
 def find_licences(lines: Lines, markers: list[Span], start: int, stop: int) -> list[Span]:
-    """The blocks of licence or header text, and any further markers, among these lines."""
+    """Return the blocks of licence or header text, and any further markers, among these lines."""
     inner = {
         m.start: m for m in markers if m.kind in (START, END) and start <= m.start < m.stop <= stop
     }
@@ -273,13 +277,13 @@ def find_licences(lines: Lines, markers: list[Span], start: int, stop: int) -> l
 
 
 def header_stop(lines: Lines, stop: int) -> int:
-    """Where a header that no marker closes ends; 0 if the file doesn't begin with one."""
+    """Return where a header that no marker closes ends; 0 if the file doesn't begin with one."""
     first = lines.next_filled(0, stop)
     return _block_stop(lines, first, stop, [[]] * 3) if TITLE_LINE.match(lines[first]) else 0
 
 
 def foreign_chars(lines: Lines, start: int, stop: int, enough: int = MUCH_TEXT) -> int:
-    """How much of these lines reads like no header or licence, and so may be the author's.
+    """Return how much of these lines reads like no header or licence, and so may be the author's.
 
     Counting stops once there are more than `enough`, rather than go through a whole book.
     """
@@ -300,7 +304,7 @@ def _reads_like_licence(text: str) -> bool:
 
 
 def _closings(lines: Lines) -> list[list[int]]:
-    """For each kind of bracket, the lines that close it."""
+    """List, for each kind of bracket, the lines that close it."""
     candidates = lines.containing(b"full licen", b"small print", b">>")
     return [[i for i in candidates if closing.search(lines[i])] for _, closing, _ in _BRACKETS]
 
@@ -317,7 +321,7 @@ def _block_start(lines: Lines, index: int, floor: int) -> int:
 
 
 def _block_stop(lines: Lines, index: int, stop: int, closings: list[list[int]]) -> int:
-    """The end of the last paragraph that is certainly the licence's, in an unbroken run.
+    """Return the end of the last paragraph that is certainly the licence's, in an unbroken run.
 
     A few short paragraphs of no known wording are bridged where the same licence goes on after
     them. Where another notice begins instead, they are the author's.
@@ -344,7 +348,7 @@ def _block_stop(lines: Lines, index: int, stop: int, closings: list[list[int]]) 
 
 
 def _piece_stop(lines: Lines, index: int, stop: int) -> int:
-    """The end of a paragraph, or of the licence's last words if the book follows them at once."""
+    """Return where a paragraph ends, or the licence within it if the book follows at once."""
     end = lines.paragraph_end(index, min(stop, index + _MAX_PARAGRAPH_LINES))
     return next((at + 1 for at in range(index, end) if _LAST_WORDS.search(lines[at])), end)
 
@@ -357,18 +361,6 @@ def _bracket_stop(lines: Lines, index: int, stop: int, closings: list[list[int]]
             if near and opening.search(lines[index]):
                 return closers[at] + 1
     return None
-
-
-# What a Project Gutenberg header says about its book.
-
-_MAX_HEADER_CHARS = 50_000  # the longest real ones, with the small print, have about 15,000
-
-_EBOOK = re.compile(r"\b(?:e-?book|e-?text) ?# ?([0-9]{1,9})\b", re.IGNORECASE)
-_FIRST_LINE = re.compile(
-    r"(?:the )?project gutenberg(?:['’]s)?,? (?:e-?(?:book|text),? )?(?:of )?"
-    r"(?P<title>.+?)(?:,? by (?P<author>(?:(?! by ).)+))?",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -395,7 +387,7 @@ def parse_header(text: str) -> Header:
 
 
 def _field(text: str, name: str) -> list[str]:
-    """A field's lines. Its name may have been run on to the address that ends the line above."""
+    """Return a field's lines. Its name may be run on to the address of the line above."""
     found = re.search(
         rf"(?:^[ \t]*|\.org|\.net|/license){name}:(.*(?:\n[ \t]++(?![A-Z][a-z ]{{2,25}}: ).+)*)",
         text,
@@ -406,7 +398,7 @@ def _field(text: str, name: str) -> list[str]:
 
 
 def _join_title(lines: list[str]) -> str:
-    """A further line is a subtitle, unless it plainly carries on the one before."""
+    """Join a title's lines. Each is a subtitle, unless it plainly carries on the one before."""
     parts = lines[:1]
     for before, line in pairwise(lines):
         carries_on = not before[-1].isalnum() or not line[0].isalnum() or line[0].islower()
@@ -415,7 +407,7 @@ def _join_title(lines: list[str]) -> str:
 
 
 def _from_first_lines(text: str) -> tuple[str | None, str | None]:
-    """The oldest files have no fields, only "The Project Gutenberg Etext of TITLE, by AUTHOR"."""
+    """Read "The Project Gutenberg Etext of TITLE, by AUTHOR", as the oldest files have it."""
     paragraph = re.split(r"\n[ \t]*\n", text.lstrip()[:400])[0]
     paragraph = re.split(r"\(?#\d|\**This file should", paragraph)[0]
     found = _FIRST_LINE.fullmatch(" ".join(paragraph.replace("*", " ").split()))

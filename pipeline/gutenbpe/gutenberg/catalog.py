@@ -12,12 +12,34 @@ from html import unescape
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.gutenberg.mirrors import Candidate, Mirror, MirrorError, Search, Sources
 
-# Project Gutenberg's catalog: choosing books from it, and what it says of one.
-
 CATALOG_PATH = "cache/epub/feeds/pg_catalog.csv"
 MAX_CATALOG_BYTES = 256 << 20
 MAX_RDF_BYTES = 4 << 20
 COLUMNS = ("Text#", "Type", "Language", "Authors", "Subjects")
+
+
+UNDETERMINED = "und"
+
+# Headers give a language's name, and the catalog its code. A group's name can decide what is
+# trained on, so this table must never change, which no library promises.
+_TABLE = """
+    afrikaans af, albanian sq, aleut ale, ancient greek grc, arabic ar, arapaho arp,
+    armenian hy, basque eu, bengali bn, bodo brx, breton br, bulgarian bg, calo rmq, caló rmq,
+    catalan ca, cebuano ceb, chinese zh, cornish kw, croatian hr, czech cs, danish da, dutch nl,
+    english en, esperanto eo, estonian et, farsi fa, finnish fi, flemish nl, french fr,
+    frisian fy, friulian fur, gaelic scottish gla, galician gl, gamilaraay kld, german de,
+    greek el, greek ancient grc, hebrew he, hindi hi, hungarian hu, icelandic is, iloko ilo,
+    indonesian id, interlingua ia, inuktitut iu, irish ga, italian it, japanese ja,
+    kashubian csb, khasi kha, korean ko, latin la, latvian lv, lithuanian lt, maori mi,
+    mayan languages myn, middle english enm, nahuatl nah, napoletano calabrese nap, navajo nav,
+    north american indian nai, norwegian no, occitan oc, ojibwa oji, old english ang,
+    persian fa, polish pl, portuguese pt, romanian ro, russian ru, sanskrit sa, scots sco,
+    scottish gaelic gla, serbian sr, slovak sk, slovene sl, slovenian sl, spanish es,
+    swahili sw, swedish sv, tagalog tl, tamil ta, telugu te, tibetan bo, turkish tr,
+    ukrainian uk, urdu ur, vietnamese vi, welsh cy, yiddish yi
+"""
+_CODES = dict(pair.strip().rsplit(" ", 1) for pair in _TABLE.split(","))
+_LONGEST_NAME = max(name.count(" ") + 1 for name in _CODES)
 
 
 @dataclass(frozen=True)
@@ -43,7 +65,7 @@ class Catalog:
         return select_books(self._fetch(), selection)
 
     def describe(self, ebook: int) -> dict[str, str]:
-        """Those of title, author and language that it gives. Having no catalog is no fault."""
+        """Return a book's title, author and language, as far as any catalog gives them."""
         with self._lock:
             if self._descriptions is None:
                 self._descriptions = {}
@@ -70,7 +92,7 @@ class Catalog:
 
 
 def stated_rights(mirror: Mirror, ebook: int) -> str | None:
-    """What the book's own catalog record says, if the mirror has it. The CSV has no such column."""
+    """Return the rights in a book's own catalog record. The CSV has no such column."""
     for candidate in mirror.layout.for_name(ebook, f"pg{ebook}.rdf"):
         if mirror.layout.doubts(candidate):
             continue
@@ -84,7 +106,7 @@ def stated_rights(mirror: Mirror, ebook: int) -> str | None:
 
 
 def select_books(catalog: bytes, selection: Selection) -> list[int]:
-    """The numbers of the texts that match, lowest first, so that a limit outlasts new books."""
+    """Return the matching ebooks, lowest first, so that new books don't change a selection."""
     languages = {language.strip().lower() for language in selection.languages}
     authors = [_words(author) for author in selection.authors]
     rows = [row for row in _rows(catalog) if row["Type"].strip().lower() == "text"]
@@ -118,7 +140,7 @@ def _plain(text: str) -> str:
 
 
 def _authors(cell: str) -> list[str]:
-    """Editors, translators and the like stand in the same cell, with their role in brackets."""
+    """Return the authors in a cell, without those who have another role in brackets."""
     names = []
     for person in cell.split(";"):
         role = re.search(r"\[([^\[\]]*)\]\s*$", person)
@@ -128,7 +150,7 @@ def _authors(cell: str) -> list[str]:
 
 
 def _as_on_a_title_page(name: str) -> str:
-    """Without dates and glosses. A name with a title or an epithet keeps the catalog's order.
+    """Drop a name's dates and glosses, and put it in order unless it has a title or epithet.
 
     >>> _as_on_a_title_page("Wells, H. G. (Herbert George), 1866-1946")
     'H. G. Wells'
@@ -140,12 +162,12 @@ def _as_on_a_title_page(name: str) -> str:
 
 
 def _has_author(cell: str, wanted: list[set[str]]) -> bool:
-    """So "Conan Doyle" finds "Doyle, Arthur Conan, 1859-1930", and "Poe" doesn't find "Poesche"."""
+    """Match whole words in any order: "Conan Doyle" finds "Doyle, Arthur Conan, 1859-1930"."""
     return any(words and words <= name for name in map(_words, _authors(cell)) for words in wanted)
 
 
 def _subjects(wanted: str, headings: set[str]) -> list[str]:
-    """The headings that `wanted` means. Each has parts, as "Christian Science -- Fiction".
+    """Return the headings that `wanted` means. Each has parts, as "Christian Science -- Fiction".
 
     The words must stand in one part, unless `wanted` has parts itself. Only where that finds
     nothing may they be whole parts together, as "France history" is.
@@ -168,7 +190,7 @@ def _subjects(wanted: str, headings: set[str]) -> list[str]:
 
 
 def _words(text: str) -> set[str]:
-    """The words of `text`, without case or accents."""
+    """Return the words of `text`, without case or accents."""
     bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text).casefold())
     return set(re.findall(r"\w+", bare))
 
@@ -199,35 +221,8 @@ def _rows(catalog: bytes) -> Iterator[dict[str, str]]:
         ) from None
 
 
-# A book's language code. Headers give a language's name, and the catalog its code.
-#
-# A group's name can decide what is trained on, so this table stays as it is, which no library's
-# does.
-
-UNDETERMINED = "und"
-
-_TABLE = """
-    afrikaans af, albanian sq, aleut ale, ancient greek grc, arabic ar, arapaho arp,
-    armenian hy, basque eu, bengali bn, bodo brx, breton br, bulgarian bg, calo rmq, caló rmq,
-    catalan ca, cebuano ceb, chinese zh, cornish kw, croatian hr, czech cs, danish da, dutch nl,
-    english en, esperanto eo, estonian et, farsi fa, finnish fi, flemish nl, french fr,
-    frisian fy, friulian fur, gaelic scottish gla, galician gl, gamilaraay kld, german de,
-    greek el, greek ancient grc, hebrew he, hindi hi, hungarian hu, icelandic is, iloko ilo,
-    indonesian id, interlingua ia, inuktitut iu, irish ga, italian it, japanese ja,
-    kashubian csb, khasi kha, korean ko, latin la, latvian lv, lithuanian lt, maori mi,
-    mayan languages myn, middle english enm, nahuatl nah, napoletano calabrese nap, navajo nav,
-    north american indian nai, norwegian no, occitan oc, ojibwa oji, old english ang,
-    persian fa, polish pl, portuguese pt, romanian ro, russian ru, sanskrit sa, scots sco,
-    scottish gaelic gla, serbian sr, slovak sk, slovene sl, slovenian sl, spanish es,
-    swahili sw, swedish sv, tagalog tl, tamil ta, telugu te, tibetan bo, turkish tr,
-    ukrainian uk, urdu ur, vietnamese vi, welsh cy, yiddish yi
-"""
-_CODES = dict(pair.strip().rsplit(" ", 1) for pair in _TABLE.split(","))
-_LONGEST_NAME = max(name.count(" ") + 1 for name in _CODES)
-
-
 def language_code(language: str | None) -> str:
-    """Of the first language that is named. One that the table lacks stands for itself.
+    """Return the code of the first language named, or its name if the table lacks it.
 
     >>> [language_code(name) for name in ("French", "de, en", "Latin and English", "en-GB", None)]
     ['fr', 'de', 'la', 'en', 'und']

@@ -1,4 +1,8 @@
-"""Project Gutenberg's mirrors: where they keep a book, and the search through them for it."""
+"""Project Gutenberg's mirrors: where they keep a book, and the search through them for it.
+
+A mirror is a folder or a server. Project Gutenberg allows no robots on its main site, so that is
+never a default, and it is asked slowly if a user names it.
+"""
 
 import io
 import os
@@ -22,13 +26,28 @@ from gutenbpe.common.files import sha256_bytes, stable_read
 from gutenbpe.common.terminal import progress
 from gutenbpe.gutenberg.replay import MAX_BOOK_BYTES
 
-# Where Project Gutenberg keeps a book, and a mirror that is a folder.
-
 MAIN_SITE = "https://www.gutenberg.org"
 
 # A book's folder, in each layout. Generated files are named pgN.*, and the others N*.*.
 WEBSITE_GENERATED, WEBSITE_FILES = "cache/epub/{n}", "files/{n}"
 RSYNC_GENERATED, RSYNC_MAIN = "{n}", "{shelf}/{n}"
+
+_MISSES_BEFORE_DOUBT = 6
+
+
+MAIN_SITE_HOSTS = frozenset({"www.gutenberg.org", "gutenberg.org"})
+MAIN_SITE_GAP_SECONDS = 2.0
+MAIN_SITE_BOOKS = 100
+"""Our own limit, to spare a user a block. The site's policy grants no such allowance."""
+
+
+BOOKS_AT_A_TIME = 4
+
+WEB_PAGE = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype|!--|\?xml|[a-z][a-z0-9]*[\s>])", re.I)
+BOOK_END = re.compile(rb"^[ \t*]*end of [^\n]{0,10}project gutenberg", re.I | re.M)
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class Place(NamedTuple):
@@ -53,7 +72,7 @@ IN_A_FOLDER = (
     Place("{n}"),
     *(Place(folder, is_zipped=True) for folder in (WEBSITE_FILES, "{n}")),
 )
-"""Looking there costs nothing, so it takes in the layouts that people make by copying a part."""
+"""Looking in a folder costs nothing, so the layouts of partial copies are tried too."""
 
 DEFAULT_MIRRORS = {
     "https://gutenberg.pglaf.org": (GENERATED[0], SHELVES[0]),
@@ -62,11 +81,9 @@ DEFAULT_MIRRORS = {
 }
 """Two of those in Project Gutenberg's list, MIRRORS.ALL. The second keeps each module apart."""
 
-_MISSES_BEFORE_DOUBT = 6
-
 
 def source_url(path: str) -> str:
-    """The canonical address of a file, whichever mirror it came from.
+    """Return the canonical address of a file, whichever mirror it came from.
 
     >>> source_url("1/6/6/1661/1661-0.txt")
     'https://www.gutenberg.org/dirs/1/6/6/1661/1661-0.txt'
@@ -96,7 +113,7 @@ class Layout:
         self._misses: Counter[Place] = Counter()
 
     def candidates(self, ebook: int, pinned: str | None = None) -> list[Candidate]:
-        """The pinned file, then UTF-8 before 8-bit text, and that before ASCII. Doubted ones last.
+        """List the paths to try: the pinned one, then UTF-8, 8-bit, ASCII, and doubted ones.
 
         >>> [each.path for each in Layout(SHELVES[:1]).candidates(1661)]
         ['1/6/6/1661/1661-0.txt', '1/6/6/1661/1661-8.txt', '1/6/6/1661/1661.txt']
@@ -123,12 +140,12 @@ class Layout:
         return found
 
     def in_generated_root(self, path: str) -> list[str]:
-        """Where a file may be that stands beside the generated books' folders."""
+        """Return where a file may be that stands beside the generated books' folders."""
         roots = (place.folder.removesuffix("{n}") for place in self._places if place.is_generated)
         return [root + path for root in roots]
 
     def doubts(self, candidate: Candidate) -> bool:
-        """Whether its place has only ever disappointed, while another has served."""
+        """Tell whether its place has only ever disappointed, while another has served."""
         place = candidate.place
         if place is None or place in self._served or not self._served:
             return False
@@ -158,7 +175,7 @@ class Mirror(Protocol):
     """Whether it has answered anything, even with an error."""
 
     def fetch(self, path: str, limit: int, looks_whole: Callable[[bytes], bool]) -> bytes | None:
-        """The file, or None if the mirror lacks it.
+        """Return the file, or None if the mirror lacks it.
 
         `looks_whole` judges a reply whose end can't be told from a broken connection.
         """
@@ -191,14 +208,6 @@ class FolderMirror:
             raise MirrorError(f"{path}: {getattr(error, 'strerror', error)}") from None
 
 
-# How fast a server may be asked. Project Gutenberg allows no robots on its main site.
-
-MAIN_SITE_HOSTS = frozenset({"www.gutenberg.org", "gutenberg.org"})
-MAIN_SITE_GAP_SECONDS = 2.0
-MAIN_SITE_BOOKS = 100
-"""Our own limit, to spare a user a block. The site's policy grants no such allowance."""
-
-
 def is_main_site(url: str) -> bool:
     return (urlsplit(url).hostname or "").rstrip(".") in MAIN_SITE_HOSTS
 
@@ -217,10 +226,10 @@ class Pace:
             time.sleep(seconds)
 
 
-class MainSiteManners:
-    """One request at a time, a gap after each, and only so many books in a run.
+class MainSiteLimits:
+    """Allows the main site one request at a time, a gap after each, and few books in a run.
 
-    They go by the address asked, so they hold for a mirror that redirects there too.
+    The limits go by the address asked, so they hold for a mirror that redirects there too.
     """
 
     def __init__(self) -> None:
@@ -257,15 +266,12 @@ class MainSiteManners:
         self._books.add(book)
 
 
-# A book's text from the zip file that a mirror may keep in its place.
-
-
 def looks_like_whole_zip(data: bytes) -> bool:
     return data.startswith(b"PK") and zipfile.is_zipfile(io.BytesIO(data))
 
 
 def unzip_book(data: bytes, name: str, limit: int) -> bytes:
-    """The member called `name`, or else the only text file. Nothing is written to disk."""
+    """Return the member called `name`, or else the only text file. Nothing is written to disk."""
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             texts = [each for each in archive.infolist() if each.filename.lower().endswith(".txt")]
@@ -284,17 +290,6 @@ def unzip_book(data: bytes, name: str, limit: int) -> bytes:
     return text
 
 
-# The mirrors of one run, and the search through them for a file.
-
-BOOKS_AT_A_TIME = 4
-
-WEB_PAGE = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype|!--|\?xml|[a-z][a-z0-9]*[\s>])", re.I)
-BOOK_END = re.compile(rb"^[ \t*]*end of [^\n]{0,10}project gutenberg", re.I | re.M)
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-
 class Sources:
     """The folder `local` if it exists, then GUTENBERG_MIRROR or else the default mirrors."""
 
@@ -305,8 +300,8 @@ class Sources:
     @staticmethod
     def outside() -> list[Mirror]:
         addresses = _addresses(os.environ.get("GUTENBERG_MIRROR", "").strip())
-        manners = MainSiteManners()
-        return [_open(address, places, manners) for address, places in addresses.items()]
+        limits = MainSiteLimits()
+        return [_open(address, places, limits) for address, places in addresses.items()]
 
     @property
     def reached(self) -> bool:
@@ -318,7 +313,7 @@ def _addresses(chosen: str) -> Mapping[str, Sequence[Place]]:
     return {chosen: ON_A_SERVER} if chosen else DEFAULT_MIRRORS
 
 
-def _open(address: str, places: Sequence[Place], manners: MainSiteManners) -> Mirror:
+def _open(address: str, places: Sequence[Place], limits: MainSiteLimits) -> Mirror:
     if "://" not in address:
         return FolderMirror(Path(os.path.expanduser(address)))
     try:
@@ -334,19 +329,19 @@ def _open(address: str, places: Sequence[Place], manners: MainSiteManners) -> Mi
         )
     from gutenbpe.gutenberg.web import WebMirror  # requests is slow to import
 
-    return WebMirror(address, manners, WEBSITE if is_main_site(address) else places)
+    return WebMirror(address, limits, WEBSITE if is_main_site(address) else places)
 
 
 @dataclass(frozen=True)
 class Copy:
     mirror: Mirror
     path: str
-    """As a pin gives it, whichever layout the mirror has."""
+    """The path as a pin gives it, whichever layout the mirror has."""
     data: bytes
 
 
 class Search:
-    """The hunt for one file. It keeps what went wrong on the way, to explain a failure."""
+    """The search for one file. It keeps what went wrong on the way, to explain a failure."""
 
     def __init__(self, limit: int, looks_whole: Callable[[bytes], bool]) -> None:
         self._limit = limit
@@ -368,14 +363,14 @@ class Search:
         candidates: Sequence[Candidate],
         can_do_without: Callable[[], bool] = lambda: False,
     ) -> Iterator[Copy]:
-        """Each candidate that the mirror has, fetched only when the caller asks for more.
+        """Yield each candidate that the mirror has, fetched only when the caller asks for more.
 
-        Places that the mirror doesn't seem to have are tried only by one who can't do without.
+        Places that the mirror doesn't seem to have are skipped while `can_do_without` is true.
         """
-        absent, seen = 0, set()
+        absent, yielded = 0, set()
         for candidate in candidates:
             is_zipped = candidate.path.endswith(".zip")
-            if (is_zipped and candidate.pin in seen) or (
+            if (is_zipped and candidate.pin in yielded) or (
                 mirror.layout.doubts(candidate) and can_do_without()
             ):
                 continue
@@ -396,7 +391,7 @@ class Search:
                 self._problems.append(f"{mirror.name}/{candidate.path}: {error}")
                 continue
             self.found_any = True
-            seen.add(candidate.pin)
+            yielded.add(candidate.pin)
             yield Copy(mirror, candidate.pin, data)
         if candidates and absent == len(candidates):
             others = " or the other usual paths" if candidates[1:] else ""
@@ -426,7 +421,7 @@ def fetch_each(
 
 
 def list_failures(failures: Iterable[tuple[int, str]]) -> str:
-    """A line for each reason, so that a dead mirror is reported once and not for every book."""
+    """Give a line for each reason, so that a dead mirror is reported only once."""
     books: dict[str, list[str]] = {}
     for ebook, reason in sorted(failures):
         books.setdefault(reason, []).append(str(ebook))

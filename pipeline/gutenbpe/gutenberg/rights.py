@@ -121,7 +121,7 @@ def weigh_rights(found: Rights, guess: Guess) -> Rights:
 
 
 def find_rights(book: Decoded, kept: Ranges) -> Rights:
-    """A notice in force outweighs any statement that the book is in the public domain."""
+    """Read a download's rights. A notice in force outweighs any claim of the public domain."""
     first, last, size = kept[0][0], kept[-1][1], book.line_count
     boilerplate = without([(1, size)], kept)
     ends = [(first, min(first + _EDGE_LINES, last)), (max(last - _EDGE_LINES, first), last)]
@@ -167,7 +167,7 @@ class _Match:
 
     @property
     def before(self) -> str:
-        """What leads up to it in its paragraph."""
+        """What leads up to the match in its paragraph."""
         start = self.found.start()
         return self.found.string[max(start - 200, 0) : start].rpartition("\n\n")[2]
 
@@ -178,7 +178,7 @@ class _Match:
 
     @property
     def words(self) -> str:
-        """It, with the rest of the lines that it stands on."""
+        """The match, with the rest of the lines that it stands on."""
         text, (start, end) = self.found.string, self.found.span()
         start = max(text.rfind("\n", 0, start) + 1, start - _WORDS_CHARS // 2)
         return _tidy(text[start : text.find("\n", end)])
@@ -212,7 +212,7 @@ def _holds(ranges: Ranges, line: int) -> bool:
 
 
 def name_copyrighted(found: dict[int, Rights]) -> str:
-    """One sentence for all the copyrighted books of a run, with the ground for the first."""
+    """Return one sentence for all the copyrighted books of a run, with the ground for the first."""
     (ebook, rights), *others = sorted(found.items())
     if not others:
         return f"ebook {ebook} says that it is copyrighted ({rights.ground})"

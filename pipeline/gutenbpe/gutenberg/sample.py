@@ -1,4 +1,4 @@
-"""Where the sample book is. It has a folder of its own, so that it is in no stage's fingerprint."""
+"""The path of the sample book, which is installed with the package."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""From a downloaded book to its body, with an account of every line left out."""
+"""Guesses a download's encoding and its body, with an account of every line that is left out."""
 
 import codecs
 import re
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gutenbpe.common.errors import GutenbpeError, warn
+from gutenbpe.common.wording import first_few
 from gutenbpe.gutenberg.additions import find_at_edges, find_scattered
 from gutenbpe.gutenberg.boilerplate import (
     CLOSING,
@@ -27,8 +28,6 @@ from gutenbpe.gutenberg.boilerplate import (
 from gutenbpe.gutenberg.guess import Decoded, Label
 from gutenbpe.gutenberg.replay import DAMAGED_UTF8, Dropped, check_size, decode, dropped_lines, rule
 
-# Guessing a book's encoding, which is chardet's job.
-
 _UTF8 = ("ascii", "utf-8", "utf-8-sig")
 _LATIN = (
     "iso8859-1", "iso8859-2", "iso8859-3", "cp1250", "cp1252", "cp1254", "cp1257",
@@ -49,8 +48,12 @@ _MARKUP = re.compile(rb"(?i)(?:\xef\xbb\xbf)?\s*(?:<(?:!doctype\s|html\b|\?xml\s
 _USE_ENCODING = f"mend the file, or name its encoding, as in --encoding big5 or '{DAMAGED_UTF8}'"
 
 
+_WAY_OUT = "download the file again, or list it under `files` in params.yaml to use it as it is"
+_MAX_TAIL_CHARS = 2000  # of unknown wording, after the last closing line or licence
+
+
 def decode_book(raw: bytes, encoding: str | None = None) -> Decoded:
-    """A book's text, in the encoding given or else guessed."""
+    """Return a book's text, in the encoding given or else guessed."""
     check_size(raw)
     if encoding:
         return decode(raw, recorded_name(encoding))
@@ -63,17 +66,17 @@ def decode_book(raw: bytes, encoding: str | None = None) -> Decoded:
 
 
 def warn_of_guesses(encodings: dict[str, str]) -> None:
-    """One warning for those of the named books whose guessed encoding is not a Unicode one."""
+    """Warn once of all the named books whose guessed encoding is not a Unicode one."""
     guessed = [f"{book} as {name}" for book, name in encodings.items() if name[:3] != "utf"]
     if guessed:
         warn(
-            f"the encoding was guessed in reading {', '.join(guessed)}; "
+            f"the encoding was guessed in reading {first_few(guessed)}; "
             "if the accents or letters are wrong, give --encoding"
         )
 
 
 def recorded_name(encoding: str) -> str:
-    """The one spelling under which an encoding is pinned.
+    """Return the one spelling under which an encoding is pinned.
 
     >>> [recorded_name(name) for name in ("UTF8", "ISO-8859-1", "cp1250", "latin2")]
     ['utf-8', 'latin-1', 'windows-1250', 'iso-8859-2']
@@ -111,12 +114,6 @@ def _guess_encoding(raw: bytes) -> str:
     if encoding in _LATIN and _UTF8_IN_LATIN.search(raw):
         return DAMAGED_UTF8
     return "utf-8" if encoding in _UTF8 else recorded_name(encoding)
-
-
-# From a downloaded book to its body, with an account of every line left out.
-
-_WAY_OUT = "download the file again, or list it under `files` in params.yaml to use it as it is"
-_MAX_TAIL_CHARS = 2000  # of unknown wording, after the last closing line or licence
 
 
 class NoMarkersError(GutenbpeError):
@@ -193,7 +190,7 @@ def strip_text(decoded: Decoded, credits: str = "drop") -> Stripped:
 
 
 def strip_if_marked(raw: bytes, *, credits: str = "drop", encoding: str | None = None) -> Stripped:
-    """Like `strip_book`, but a text with no marker at all is taken whole."""
+    """Do as `strip_book` does, but take a text with no marker at all whole."""
     try:
         return strip_book(raw, credits=credits, encoding=encoding)
     except NoMarkersError:
@@ -209,7 +206,7 @@ def strip_if_marked(raw: bytes, *, credits: str = "drop", encoding: str | None =
 
 
 def _opening(lines: Lines, markers: list[Span]) -> Span:
-    """What the body comes after: the START marker, or in older files the small print."""
+    """Return what the body comes after: the START marker, or in older files the small print."""
     if not markers:
         raise NoMarkersError(
             "found no Project Gutenberg marker: no line begins with '*** START OF THE PROJECT "
@@ -235,7 +232,7 @@ def _opening(lines: Lines, markers: list[Span]) -> Span:
 
 
 def _additions(lines: Lines, licences: list[Span], start: int, stop: int) -> list[Span]:
-    """Credits, notes and closing lines, in order, overlapping no licence and not each other."""
+    """Find credits, notes and closing lines, in order. None overlaps another or a licence."""
     found = find_closing_lines(lines, start, stop)
     volume_starts = {cut.stop for cut in licences if cut.kind == START}
     above_text = True
@@ -259,7 +256,7 @@ def _additions(lines: Lines, licences: list[Span], start: int, stop: int) -> lis
 
 
 def _framed(lines: Lines, cuts: list[Span], start: int, stop: int) -> list[Span]:
-    """All that is dropped: the header, these cuts, and the licence."""
+    """Return all that is dropped: the header, these cuts, and the licence."""
     inner = _with_blank_edges(lines, cuts, start, stop)
     cuts = [Span(0, start, "header"), *inner, Span(stop, len(lines), "licence")]
     return [cut for cut in cuts if cut.start < cut.stop]
@@ -295,7 +292,7 @@ def _with_blank_edges(lines: Lines, cuts: list[Span], start: int, stop: int) -> 
 
 
 def _unmarked_tail(lines: Lines, cuts: list[Span], start_marker: Span | None) -> list[Span]:
-    """With no END marker: the rest of the licence, after the last of it that is known by heart.
+    """Find the rest of the licence, below its last known words, in a file with no END marker.
 
     Only a licence or a closing line shows that the whole text is there. The oldest files, which
     have no START marker either, simply stop.

@@ -16,7 +16,7 @@ from gutenbpe import __version__
 from gutenbpe.common.errors import warn
 from gutenbpe.gutenberg.mirrors import (
     Layout,
-    MainSiteManners,
+    MainSiteLimits,
     MirrorError,
     Pace,
     Place,
@@ -28,14 +28,14 @@ USER_AGENT = f"gutenbpe/{__version__} (automated download of books to train a to
 CONNECT_SECONDS = 5.0
 STALL_SECONDS = 10.0
 SLOWEST_BYTES_PER_SECOND = 2048
-"""After STALL_SECONDS of grace. A reply that only trickles would never time out."""
+"""It applies after STALL_SECONDS, since a reply that only trickles would never time out."""
 ATTEMPTS = 4
 FIRST_BACKOFF_SECONDS = 0.5
 """It doubles each time. Retry skips this first wait, so the attempts are 0, 1 and 2 s apart."""
 LONGEST_RETRY_AFTER_SECONDS = 120
 MAX_REDIRECTS = 5
 FAILURES_BEFORE_GIVING_UP = 8
-"""Files in a row, so that a mirror that has died isn't tried for each of 10,000 books."""
+"""After so many files in a row have failed, a mirror is left alone."""
 
 READ_BYTES = 1 << 16
 # Object stores answer 403 for a file that they lack.
@@ -55,19 +55,19 @@ class _Session(requests.Session, threading.local):
     """Each thread has its own connections and cookies."""
 
     def get_redirect_target(self, resp: requests.Response) -> None:
-        """Leave redirects to us: requests reads their bodies whole, and knows no manners."""
+        """Leave redirects to us: requests reads their bodies whole, and knows no rate limit."""
 
 
 class WebMirror:
     is_remote = True
 
-    def __init__(self, url: str, manners: MainSiteManners, places: Sequence[Place]) -> None:
+    def __init__(self, url: str, limits: MainSiteLimits, places: Sequence[Place]) -> None:
         self.layout = Layout(places, learns=True)
         self._base = url.rstrip("/")
         parts = urlsplit(self._base)
         self.name = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()  # no password
         self.reached = False
-        self._manners = manners
+        self._limits = limits
         self._pace = Pace()
         self._session = _Session()
         self._failures = 0
@@ -75,7 +75,7 @@ class WebMirror:
 
     def fetch(self, path: str, limit: int, looks_whole: Callable[[bytes], bool]) -> bytes | None:
         # Mounted on the session, Retry would miss a body that fails, read error pages of any
-        # size, and pass by the main site's manners. So it is driven from here.
+        # size, and pass by the main site's limits. So it is driven from here.
         retry = Retry(ATTEMPTS - 1, backoff_factor=FIRST_BACKOFF_SECONDS)
         while not self._given_up:
             try:
@@ -96,7 +96,7 @@ class WebMirror:
         raise MirrorError(self._given_up)
 
     def _give_up(self, reason: str) -> MirrorError:
-        """The error after which the mirror is left alone for the rest of the run."""
+        """Return the error after which the mirror is left alone for the rest of the run."""
         self._given_up = reason
         return MirrorError(reason)
 
@@ -105,7 +105,7 @@ class WebMirror:
         book = dirname(path).rpartition("/")[2]  # every layout has a folder named for the book
         try:
             for _ in range(MAX_REDIRECTS + 1):
-                with self._manners.request(url, book, self._pace), self._get(url) as response:
+                with self._limits.request(url, book, self._pace), self._get(url) as response:
                     self.reached = True
                     if not response.is_redirect:
                         found = self._has_file(response)
@@ -140,7 +140,7 @@ class WebMirror:
         return status == 200
 
     def _heed_retry_after(self, response: requests.Response, answer: str) -> None:
-        """Every thread waits, where Retry's own sleep would hold back only this one."""
+        """Make every thread wait, since Retry's own sleep would hold back only this one."""
         try:
             seconds = Retry().get_retry_after(response.raw) or 0
         except (exceptions.InvalidHeader, ValueError, OverflowError):
@@ -154,7 +154,7 @@ class WebMirror:
         self._pace.hold(seconds)
 
     def _network_failure(self, error: Exception) -> MirrorError:
-        """Failing to connect to a mirror that never has answered is final, so offline is quick."""
+        """Classify a failure. It is final if the mirror has never answered and can't be reached."""
         cause = error.args[0] if isinstance(error, OSError) and error.args else error
         if isinstance(cause, exceptions.ReadTimeoutError):
             return _Stalled(f"it stalled for {STALL_SECONDS:g} s")

@@ -12,8 +12,9 @@ from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.parallel import in_processes, thread_count
 from gutenbpe.common.wording import first_few
 from gutenbpe.gutenberg.catalog import Catalog, Selection, stated_rights
+from gutenbpe.gutenberg.edges import restore_by_pin
 from gutenbpe.gutenberg.guess import Guess, spell_ranges
-from gutenbpe.gutenberg.guessing import Findings, examine, guess_book, restore_by_pin
+from gutenbpe.gutenberg.guessing import Findings, examine, guess_book
 from gutenbpe.gutenberg.mirrors import BOOKS_AT_A_TIME, Search, Sources, fetch_each, list_failures
 from gutenbpe.gutenberg.replay import decode, section_starts
 from gutenbpe.gutenberg.rights import Rights, name_copyrighted, weigh_rights

@@ -37,7 +37,7 @@ _COMMENT = re.compile(r"""^(?:[^#'"\n]*[ \t])?(#.*\n)""", re.MULTILINE)
 
 
 def read_guesses(ws: Workspace) -> dict[int, Guess]:
-    """Each book's entry, by ebook number. A workspace need not have the file."""
+    """Return each book's entry, by ebook number. A workspace need not have the file."""
     try:
         return _parse(read_bytes(ws.guesses_file, MAX_FILE_BYTES), ws.guesses_file.name)
     except FileNotFoundError:
@@ -61,11 +61,11 @@ def save_guesses(ws: Workspace, guesses: Mapping[int, Guess]) -> None:
 def guesses_text(
     guesses: Mapping[int, Guess], head: str = _HEAD, typed: Mapping[int, str] | None = None
 ) -> bytes:
-    """In order of ebook, so that two people's additions merge in git."""
+    """Return the file's bytes. Books are in order, so two people's additions merge in git."""
     entries = dict(typed or {})
     for ebook, guess in guesses.items():
         comments = "".join(_COMMENT.findall(entries.get(ebook, "")))
-        entries[ebook] = f"\n{comments}{_spell_entry(ebook, guess)}"
+        entries[ebook] = f"\n{comments}{_format_entry(ebook, guess)}"
     return "".join([head, *(entries[ebook] for ebook in sorted(entries))]).encode()
 
 
@@ -77,7 +77,7 @@ def _cut_into_entries(text: str) -> tuple[str, dict[int, str]]:
     return text[: ends[0]], {int(start[1]): text[start.start() : end] for start, end in pairs}
 
 
-def _spell_entry(ebook: int, guess: Guess) -> str:
+def _format_entry(ebook: int, guess: Guess) -> str:
     def starts(sections: Mapping[str, int] | None) -> str:
         return "".join(f"{line} {name}\n" for name, line in (sections or {}).items())
 
@@ -147,7 +147,7 @@ def _parse(data: bytes, name: str) -> dict[int, Guess]:
 
 
 def _read_mapping(events: Any, place: list[str]) -> dict[str, Any]:
-    """The file's mapping, or a book's. `place` follows along, for the sake of errors."""
+    """Return the file's mapping, or a book's. `place` follows along, for the sake of errors."""
     depth = len(place)
     mapping: dict[str, Any] = {}
     while not isinstance(key := next(events), yaml.MappingEndEvent):

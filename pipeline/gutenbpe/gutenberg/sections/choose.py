@@ -1,4 +1,7 @@
-"""Choosing, among a book's families of headings, the one that a reader would count."""
+"""Chooses, among a book's families of headings, the one that a reader would count.
+
+Within a family, the real headings are told from contents lists and strays by their numbers.
+"""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -27,8 +30,6 @@ from gutenbpe.gutenberg.sections.titles import (
     titles_from_contents,
 )
 
-# Telling a family's real headings from contents lists and strays, by their numbers.
-
 _CONTINUED = re.compile(r"continued|suite|^sc[eè.]|\bpart \w+\W*$")
 _MAX_CONTENTS_ENTRY = 1500  # characters, with its summary of the chapter
 # Each heading in a sequence scores 1; these are taken off for each break in the counting.
@@ -36,13 +37,18 @@ _SKIP, _REPEAT, _JUMP = 0.6, 0.6, 2.2
 _RESTART = {True: 0.5, False: 1.2}  # by whether a word such as "Chapter" vouches for the heading
 
 
+_ENOUGH_COVERAGE = 0.45
+_FEW = 6  # headings: no more than chance, or a book's parts, would give
+_STANZA = 700  # characters: numerals over less than this count stanzas or verses
+
+
 class _Path(NamedTuple):
     score: float
     last: int  # index of its last heading, or -1
 
 
-def real_headings(layout: Layout, family: list[Heading], *, worded: bool) -> list[Heading]:
-    """The headings that count up through the book; none if too few do."""
+def _real_headings(layout: Layout, family: list[Heading], *, worded: bool) -> list[Heading]:
+    """Return the headings that count up through the book; none if too few do."""
     headings = _without_continuations(layout, _without_lists(layout, family))
     headings = _without_notes(layout, headings)
     scores = [1.0] * len(headings) if worded else _numeral_scores(layout, headings)
@@ -53,7 +59,7 @@ def real_headings(layout: Layout, family: list[Heading], *, worded: bool) -> lis
     return chosen if steps.count(1) >= (0.4 if worded else 0.6) * len(steps) else []
 
 
-def with_strays(layout: Layout, headings: list[Heading], others: list[Heading]) -> list[Heading]:
+def _with_strays(layout: Layout, headings: list[Heading], others: list[Heading]) -> list[Heading]:
     """Fill each gap of one number with a heading of another form, if just one stands in the gap.
 
     That is a misprinted keyword, a "V" among "IV. Title"s, or "CHAPITRE PREMIER" before "II".
@@ -80,7 +86,7 @@ def _steps(headings: list[Heading]) -> list[int]:
 
 
 def _is_selection(headings: list[Heading]) -> bool:
-    """Whether the numbers rise, though by leaps, as those of selected psalms or letters do."""
+    """Tell whether the numbers rise, though by leaps, as those of selected psalms or letters do."""
     steps = _steps(headings)
     return len(steps) >= 4 and sum(step > 0 for step in steps) >= 0.8 * len(steps)
 
@@ -120,7 +126,7 @@ def _without_notes(layout: Layout, headings: list[Heading]) -> list[Heading]:
 
 
 def _weighted_median(sizes: list[int]) -> int:
-    """The size of the piece that an average character lies in."""
+    """Return the size of the piece that an average character lies in."""
     remaining = sum(sizes) / 2
     for size in sorted(sizes):
         if (remaining := remaining - size) <= 0:
@@ -145,7 +151,7 @@ def _without_continuations(layout: Layout, headings: list[Heading]) -> list[Head
 
 
 def _numeral_scores(layout: Layout, headings: list[Heading]) -> list[float]:
-    """A numbered list looks like chapters, but each item is tiny, or the last after a tiny one."""
+    """Score numerals by the text under them, so that the items of a list count for little."""
     sizes = layout.sizes(headings)
     least = _weighted_median(sizes) / 30
     return [
@@ -155,7 +161,7 @@ def _numeral_scores(layout: Layout, headings: list[Heading]) -> list[float]:
 
 
 def _best_sequence(headings: list[Heading], scores: list[float], worded: bool) -> list[int]:
-    """The indexes of the best-scoring sequence, by dynamic programming in one pass."""
+    """Return the indexes of the best-scoring sequence, by dynamic programming in one pass."""
     best = empty = _Path(0.0, -1)
     ending_on: dict[int, _Path] = {}
     previous = []
@@ -186,20 +192,13 @@ def _best_sequence(headings: list[Heading], scores: list[float], worded: bool) -
 
 
 def _with_misprints(headings: list[Heading], sequence: list[int]) -> list[Heading]:
-    """Where one number is missing and one stray heading stands in its place, take that."""
+    """Return where one number is missing and one stray heading stands in its place, take that."""
     chosen = [headings[at] for at in sequence[:1]]
     for before, at in pairwise(sequence):
         if at - before == 2 == headings[at].number - headings[before].number:
             chosen.append(headings[at - 1]._replace(number=headings[at].number - 1))
         chosen.append(headings[at])
     return chosen
-
-
-# Choosing, among a book's kinds of heading, the one that a reader would count.
-
-_ENOUGH_COVERAGE = 0.45
-_FEW = 6  # headings: no more than chance, or a book's parts, would give
-_STANZA = 700  # characters: numerals over less than this count stanzas or verses
 
 
 class Outline(NamedTuple):
@@ -245,7 +244,7 @@ def has_text_above(lines: list[str], line: int) -> bool:
 
 
 def _choose(layout: Layout, contents: tuple[int, int] | None) -> list[Heading]:
-    """Chapters; else acts and the like; else numerals or listed titles; else pieces or parts."""
+    """Prefer chapters, then acts and cantos, numerals or listed titles, and pieces or parts."""
     found = _counted_families(layout)
     chapters, units, numerals, parts = (
         _outermost(layout, found[kind]) for kind in (CHAPTER, UNIT, NUMERAL, PART)
@@ -280,7 +279,7 @@ def _choose(layout: Layout, contents: tuple[int, int] | None) -> list[Heading]:
 
 
 def _counted_families(layout: Layout) -> dict[str, list[list[Heading]]]:
-    """For each kind of division, the families of headings that count up."""
+    """Return, for each kind of division, the families of headings that count up."""
     families = find_numbered(layout)
     # Where a family lacks a number, a numeral, a misspelled keyword or a chapter may have it.
     strays = sorted(
@@ -292,13 +291,13 @@ def _counted_families(layout: Layout) -> dict[str, list[list[Heading]]]:
     found: dict[str, list[list[Heading]]] = defaultdict(list)
     for (kind, _), family in families.items():
         if len(family) >= (3 if kind == WORD else 2):
-            headings = real_headings(layout, family, worded=kind not in (NUMERAL, WORD))
-            found[kind].append(with_strays(layout, headings, strays))
+            headings = _real_headings(layout, family, worded=kind not in (NUMERAL, WORD))
+            found[kind].append(_with_strays(layout, headings, strays))
     return found
 
 
 def _one_after_another(families: list[list[Heading]]) -> list[Heading]:
-    """Several families as one, where each ends before the next begins: psalms, then chapters."""
+    """Join families of which each ends before the next begins, as psalms and then chapters."""
     ordered = sorted(family for family in families if len(family) > 2)
     if len(ordered) < 2 or any(one[-1].line > after[0].line for one, after in pairwise(ordered)):
         return []
@@ -306,7 +305,7 @@ def _one_after_another(families: list[list[Heading]]) -> list[Heading]:
 
 
 def _outermost(layout: Layout, families: list[list[Heading]]) -> list[Heading]:
-    """Of those that span the book, the one that restarts least: the others lie within it."""
+    """Pick the family that spans the book and restarts least, as the others lie within it."""
     spanning = [family for family in families if layout.coverage(family) >= _ENOUGH_COVERAGE]
     return min(spanning, key=lambda family: (_starts(family), -len(family)), default=[])
 
@@ -316,7 +315,7 @@ def _starts(headings: list[Heading]) -> int:
 
 
 def _divide_stories(numerals: list[Heading], titles: list[Heading]) -> bool:
-    """Whether numerals count the parts of titled stories, rather than carry those titles."""
+    """Tell whether numerals count the parts of titled stories, rather than carry those titles."""
     if _starts(numerals) == 1 and len(titles) < 2 * len(numerals):
         return False
     beside = {heading.line + gap for heading in numerals if heading.number > 1 for gap in range(5)}
@@ -324,7 +323,7 @@ def _divide_stories(numerals: list[Heading], titles: list[Heading]) -> bool:
 
 
 def _divide_parts(layout: Layout, titles: list[Heading], parts: list[Heading]) -> bool:
-    """Whether titles are the chapters of these parts: there are more, and one opens each part."""
+    """Tell whether titles are the parts' chapters: there are more, and one opens each part."""
     if len(titles) < 2 * len(parts):
         return False
     lines = [title.line for title in titles] + [len(layout.lines)]
@@ -333,7 +332,7 @@ def _divide_parts(layout: Layout, titles: list[Heading], parts: list[Heading]) -
 
 
 def _uneven(layout: Layout, families: list[list[Heading]]) -> list[Heading]:
-    """As a last resort, chapters that fill little of the book, if they are not a mere list."""
+    """Take, as a last resort, chapters that fill little of the book but are no mere list."""
     full = [f for f in families if len(f) > 1 and median(layout.sizes(f)[:-1]) > 1000]
     return max(full, key=len, default=[])
 

@@ -1,6 +1,5 @@
 """Cutting a body into its chapters or stories."""
 
-import re
 import time
 from dataclasses import dataclass
 from itertools import accumulate
@@ -70,7 +69,7 @@ def compile_heading(expression: str) -> "regex.Pattern[str]":
 
 
 def _found_headings(body: str, lines: list[str]) -> tuple[list[tuple[int, str, str]], int]:
-    """Each heading's line, name and title, and the line where the first section begins."""
+    """Return each heading's line, name and title, and the line where the first section begins."""
     from gutenbpe.gutenberg.sections.choose import find_outline
 
     if not (text := body.lstrip()):

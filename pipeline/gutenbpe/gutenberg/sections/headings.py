@@ -1,4 +1,8 @@
-"""Reading a body's lines as numbered headings, sorted into families of one form each."""
+"""Reads a body's lines as numbered headings, and sorts them into families of one form each.
+
+A heading's number may be in digits, in Roman, Greek or Chinese numerals, or in words. Only the few
+lines that could be a heading are given to the rules.
+"""
 
 import re
 import unicodedata
@@ -29,80 +33,9 @@ from gutenbpe.gutenberg.sections.languages import (
     fold,
 )
 
-# How a body lies on the page: its lines, paragraphs and the space between them.
-
 MAX_HEADING_CHARS = 200
 _HAN = re.compile("[\u3040-\u30ff\u4e00-\u9fff]")
 
-
-class Paragraph(NamedTuple):
-    start: int  # lines, from 0
-    stop: int
-    above: int  # blank lines before it
-
-
-class Heading(NamedTuple):
-    line: int  # from 0
-    title: str
-    number: int = 0
-    label: str = ""  # the number as printed
-    rest: str = ""  # the words after the number
-
-
-class Layout:
-    """How a body lies on the page: its lines, its paragraphs and the space between them."""
-
-    def __init__(self, lines: Iterable[str], han: bool | None = None) -> None:
-        self.lines = list(map(str.strip, lines))
-        self.body = "\n".join(self.lines)
-        sample = self.body[:: len(self.body) // 200 + 1]
-        self.han = len(_HAN.findall(sample)) > 0.2 * len(sample) if han is None else han
-        """Whether the text is Chinese or Japanese."""
-        lengths = np.fromiter(map(len, self.lines), np.int64, len(self.lines))
-        self._before: Sequence[int] = np.concatenate(([0], lengths.cumsum())).data
-        self.chars = self._before[-1]
-        edges = np.flatnonzero(np.diff(lengths > 0, prepend=False, append=False)).tolist()
-        starts, stops = edges[::2], edges[1::2]
-        spaces = map(sub, starts, [-9, *stops])  # The top of the text counts as a wide space.
-        rows = zip(starts, stops, spaces, strict=True)
-        # This makes the paragraphs several times as fast as calling their class does.
-        self.paragraphs: list[Paragraph] = list(map(tuple.__new__, repeat(Paragraph), rows))
-
-    def size(self, start: int, stop: int) -> int:
-        """Characters in these lines, not counting indentation or line ends."""
-        return self._before[stop] - self._before[start]
-
-    def line_at(self, offset: int) -> int:
-        """Return the line that holds this character of `body`, or that ends there."""
-        return bisect_right(range(len(self.lines)), offset, key=lambda n: self._before[n] + n) - 1
-
-    def text(self, paragraph: Paragraph) -> str:
-        return " ".join(" ".join(self.lines[paragraph.start : paragraph.stop]).split())
-
-    def is_short(self, paragraph: Paragraph) -> bool:
-        """Whether a paragraph is small enough to be a heading."""
-        start, stop, _ = paragraph
-        return stop - start <= 3 and self.size(start, stop) <= MAX_HEADING_CHARS
-
-    def sizes(self, headings: list[Heading]) -> list[int]:
-        """How much text stands under each heading."""
-        starts = [heading.line for heading in headings] + [len(self.lines)]
-        return [self.size(start + 1, stop) for start, stop in pairwise(starts)]
-
-    def coverage(self, headings: list[Heading]) -> float:
-        """The share of the book that these headings divide into pieces of comparable size.
-
-        A contents list, footnotes or the parts of one story leave one huge piece, and score low.
-        """
-        if len(headings) < 2:
-            return 0.0
-        *sizes, last = self.sizes(headings)
-        usual = median(sizes)
-        covered = sum(min(size, 12 * usual) for size in sizes) + min(last, 4 * usual)
-        return covered / max(self.chars - sum(len(heading.title) for heading in headings), 1)
-
-
-# The numbers that headings are counted in: digits, letters, characters and words.
 
 LAST = -1  # "CHAPTER THE LAST"
 UNREAD = -2  # a word where the number should be, which no language spells so
@@ -114,136 +47,6 @@ _UPPER_MIDDLE_LOWER = {"上": 1, "中": 2, "下": LAST}  # a work in two or thre
 _GREEK_ONES, _GREEK_TENS = "αβγδεσζηθ", "ικλμνξοπ"
 _GREEK_NUMERALS = re.compile(f"([{_GREEK_TENS}])?([{_GREEK_ONES}])?")
 _LIKE_GREEK = str.maketrans("abezhikmn", "αβεζηικμν")  # capitals that typists take from Latin
-
-
-def numeral(token: str) -> int | None:
-    """The value of "14" or "XIV"."""
-    if token.isdecimal():
-        return int(token) if len(token) <= 4 else None
-    if not token or not _ROMAN.fullmatch(token.upper()):
-        return None
-    digits = [_ROMAN_DIGITS[letter] for letter in token.upper()]
-    return sum(-digit if digit < after else digit for digit, after in pairwise([*digits, 0]))
-
-
-def greek(token: str) -> int | None:
-    """The value of a number in Greek letters, such as "ΙΔ"."""
-    letters = re.sub("στ|ϛ", "σ", fold(token))  # the ways to write 6
-    found = _GREEK_NUMERALS.fullmatch(letters.translate(_LIKE_GREEK))
-    if not found or not token:
-        return None
-    tens = _GREEK_TENS.index(found[1]) + 1 if found[1] else 0
-    return 10 * tens + (_GREEK_ONES.index(found[2]) + 1 if found[2] else 0)
-
-
-def chinese(token: str) -> int:
-    """The value of "二十三", or of "二三" written digit by digit."""
-    if token in _UPPER_MIDDLE_LOWER:
-        return _UPPER_MIDDLE_LOWER[token]
-    total = digits = 0
-    for character in token:
-        value = int(unicodedata.numeric(character, 0))
-        if value < 10:
-            digits = digits * 10 + value
-        else:
-            total, digits = total + (digits or 1) * value, 0
-    return total + digits
-
-
-def spelled(text: str, languages: Iterable[str] | None = None) -> tuple[int, int] | None:
-    """The number that `text` spells at its start, in one of these languages, and where it ends.
-
-    >>> spelled("Twenty-One. The Storm")
-    (21, 10)
-    """
-    first = _WORD.match(text)
-    speakers = _speakers(first[1]) if first else ()
-    if not speakers:
-        return None
-    readings = (
-        _read_number(text, name) for name in speakers if languages is None or name in languages
-    )
-    total, end = max(readings, key=lambda reading: reading[1], default=(0, 0))
-    return (total, end) if end else None
-
-
-def _read_number(text: str, language: str) -> tuple[int, int]:
-    total = end = position = 0
-    while (found := _WORD.match(text, position)) and (values := _values(fold(found[1]), language)):
-        grown: int | None = total
-        for value in filter(None, values):
-            grown = None if grown is None else _joined(grown, value)
-        if grown is None:
-            break
-        position = found.end()
-        if grown != total:  # an "and" belongs to the number only if more of the number follows
-            total, end = grown, position
-    return total, end
-
-
-def _joined(total: int, value: int) -> int | None:
-    """The two as one number, as in "TWENTY ONE"; None where a title begins: "TWO THREE MEN"."""
-    if not total:
-        return value
-    if LAST in (total, value):
-        return None
-    if value == 100:
-        return total * 100 if total < 10 else None
-    both_have_ones = total % 10 and value % 10
-    both_have_tens = total % 100 >= 10 and value >= 10
-    return None if both_have_ones or both_have_tens else total + value
-
-
-@lru_cache(maxsize=4096)
-def _speakers(word: str) -> tuple[str, ...]:
-    """The languages in which a number can begin with this word."""
-    folded = fold(word)
-    return tuple(name for name in _by_opening().get(folded[:2], ()) if _values(folded, name))
-
-
-@lru_cache(maxsize=4096)
-def _values(word: str, language: str) -> tuple[int, ...]:
-    """The numbers that a word is put together from, with 0 for a joiner; none if it is not."""
-    known = _number_words(language)
-    if word in known:
-        return (known[word],)
-    for cut in range(len(word) - 2, 0, -1):
-        if word[:cut] in known and (rest := _values(word[cut:], language)):
-            return (known[word[:cut]], *rest)
-    return ()
-
-
-@cache
-def _number_words(name: str) -> dict[str, int]:
-    language = LANGUAGES[name]
-    endings = ["", *fold(language.endings).split()]
-    rows = ((language.ones, 1, 1), (language.tens, 20, 10), (language.last, LAST, 0))
-    return dict.fromkeys(fold(language.joiners).split(), 0) | {
-        stem + ending: first + step * place
-        for row, first, step in rows
-        for place, entry in enumerate(fold(row).split())
-        for stem in entry.split("/")
-        for ending in endings
-    }
-
-
-@cache
-def _by_opening() -> dict[str, list[str]]:
-    languages: dict[str, list[str]] = {}
-    for name in LANGUAGES:
-        for opening in {word[:2] for word in _number_words(name)}:
-            languages.setdefault(opening, []).append(name)
-    return languages
-
-
-# The forms of a numbered heading: reading one line as a family, a number and a title.
-
-
-class Reading(NamedTuple):
-    family: Family
-    number: int
-    label: str  # the number as printed
-    rest: str  # the words after it
 
 
 # Emphasis, a Markdown heading or a page number such as "[p.16]" may come first.
@@ -284,8 +87,212 @@ _HAN_BARE = re.compile(
 )
 
 
+_LOUD_WORDS = [word.upper() for word in CHAPTER_WORDS if len(word) > 3]
+_LOUD_WORDS += ["Chap", "ACT ", "STAVE ", "CANTO ", "第"]
+_INITIALS = "".join(word[0] for word in _LOUD_WORDS)  # Trying these first makes the search quick.
+_STANDS_OUT = re.compile(rf"\n(?=[{_INITIALS}])(?:{'|'.join(_LOUD_WORDS)})")
+_HAN_OPENING = re.compile(rf".{{0,15}}[第卷巻]|.{{0,2}}[{HAN_DIGITS}]|\d+$")
+# Most paragraphs give themselves away at once, which saves trying every form on them.
+_PROSE = re.compile(r"""[“"‘'«]|(?!chap|[ck]ap)[a-z]|[A-Z][a-z]*,? [a-z]+,? [a-z]+,? [a-z]""")
+_ITEM = re.compile(r"(\d{1,3})[.:)]? +\S")
+
+
+class Paragraph(NamedTuple):
+    start: int  # lines, from 0
+    stop: int
+    above: int  # blank lines before it
+
+
+class Heading(NamedTuple):
+    line: int  # from 0
+    title: str
+    number: int = 0
+    label: str = ""  # the number as printed
+    rest: str = ""  # the words after the number
+
+
+class Layout:
+    """How a body lies on the page: its lines, its paragraphs and the space between them."""
+
+    def __init__(self, lines: Iterable[str], han: bool | None = None) -> None:
+        self.lines = list(map(str.strip, lines))
+        self.body = "\n".join(self.lines)
+        sample = self.body[:: len(self.body) // 200 + 1]
+        self.han = len(_HAN.findall(sample)) > 0.2 * len(sample) if han is None else han
+        """Whether the text is Chinese or Japanese."""
+        lengths = np.fromiter(map(len, self.lines), np.int64, len(self.lines))
+        self._before: Sequence[int] = np.concatenate(([0], lengths.cumsum())).data
+        self.chars = self._before[-1]
+        edges = np.flatnonzero(np.diff(lengths > 0, prepend=False, append=False)).tolist()
+        starts, stops = edges[::2], edges[1::2]
+        spaces = map(sub, starts, [-9, *stops])  # The top of the text counts as a wide space.
+        rows = zip(starts, stops, spaces, strict=True)
+        # This makes the paragraphs several times as fast as calling their class does.
+        self.paragraphs: list[Paragraph] = list(map(tuple.__new__, repeat(Paragraph), rows))
+
+    def size(self, start: int, stop: int) -> int:
+        """Return characters in these lines, not counting indentation or line ends."""
+        return self._before[stop] - self._before[start]
+
+    def line_at(self, offset: int) -> int:
+        """Return the line that holds this character of `body`, or that ends there."""
+        return bisect_right(range(len(self.lines)), offset, key=lambda n: self._before[n] + n) - 1
+
+    def text(self, paragraph: Paragraph) -> str:
+        return " ".join(" ".join(self.lines[paragraph.start : paragraph.stop]).split())
+
+    def is_short(self, paragraph: Paragraph) -> bool:
+        """Tell whether a paragraph is small enough to be a heading."""
+        start, stop, _ = paragraph
+        return stop - start <= 3 and self.size(start, stop) <= MAX_HEADING_CHARS
+
+    def sizes(self, headings: list[Heading]) -> list[int]:
+        """Return how much text stands under each heading."""
+        starts = [heading.line for heading in headings] + [len(self.lines)]
+        return [self.size(start + 1, stop) for start, stop in pairwise(starts)]
+
+    def coverage(self, headings: list[Heading]) -> float:
+        """Return the share of the book that these headings divide into pieces of comparable size.
+
+        A contents list, footnotes or the parts of one story leave one huge piece, and score low.
+        """
+        if len(headings) < 2:
+            return 0.0
+        *sizes, last = self.sizes(headings)
+        usual = median(sizes)
+        covered = sum(min(size, 12 * usual) for size in sizes) + min(last, 4 * usual)
+        return covered / max(self.chars - sum(len(heading.title) for heading in headings), 1)
+
+
+def numeral(token: str) -> int | None:
+    """Return the value of "14" or "XIV"."""
+    if token.isdecimal():
+        return int(token) if len(token) <= 4 else None
+    if not token or not _ROMAN.fullmatch(token.upper()):
+        return None
+    digits = [_ROMAN_DIGITS[letter] for letter in token.upper()]
+    return sum(-digit if digit < after else digit for digit, after in pairwise([*digits, 0]))
+
+
+def greek(token: str) -> int | None:
+    """Return the value of a number in Greek letters, such as "ΙΔ"."""
+    letters = re.sub("στ|ϛ", "σ", fold(token))  # the ways to write 6
+    found = _GREEK_NUMERALS.fullmatch(letters.translate(_LIKE_GREEK))
+    if not found or not token:
+        return None
+    tens = _GREEK_TENS.index(found[1]) + 1 if found[1] else 0
+    return 10 * tens + (_GREEK_ONES.index(found[2]) + 1 if found[2] else 0)
+
+
+def chinese(token: str) -> int:
+    """Return the value of "二十三", or of "二三" written digit by digit."""
+    if token in _UPPER_MIDDLE_LOWER:
+        return _UPPER_MIDDLE_LOWER[token]
+    total = digits = 0
+    for character in token:
+        value = int(unicodedata.numeric(character, 0))
+        if value < 10:
+            digits = digits * 10 + value
+        else:
+            total, digits = total + (digits or 1) * value, 0
+    return total + digits
+
+
+def number_in_words(text: str, languages: Iterable[str] | None = None) -> tuple[int, int] | None:
+    """Return the number in words at the start of `text`, and where it ends.
+
+    >>> number_in_words("Twenty-One. The Storm")
+    (21, 10)
+    """
+    first = _WORD.match(text)
+    speakers = _speakers(first[1]) if first else ()
+    if not speakers:
+        return None
+    readings = (
+        _read_number(text, name) for name in speakers if languages is None or name in languages
+    )
+    total, end = max(readings, key=lambda reading: reading[1], default=(0, 0))
+    return (total, end) if end else None
+
+
+def _read_number(text: str, language: str) -> tuple[int, int]:
+    total = end = position = 0
+    while (found := _WORD.match(text, position)) and (values := _values(fold(found[1]), language)):
+        grown: int | None = total
+        for value in filter(None, values):
+            grown = None if grown is None else _joined(grown, value)
+        if grown is None:
+            break
+        position = found.end()
+        if grown != total:  # an "and" belongs to the number only if more of the number follows
+            total, end = grown, position
+    return total, end
+
+
+def _joined(total: int, value: int) -> int | None:
+    """Join two numbers, as in "TWENTY ONE", or give None, as for "TWO THREE MEN"."""
+    if not total:
+        return value
+    if LAST in (total, value):
+        return None
+    if value == 100:
+        return total * 100 if total < 10 else None
+    both_have_ones = total % 10 and value % 10
+    both_have_tens = total % 100 >= 10 and value >= 10
+    return None if both_have_ones or both_have_tens else total + value
+
+
+@lru_cache(maxsize=4096)
+def _speakers(word: str) -> tuple[str, ...]:
+    """Return the languages in which a number can begin with this word."""
+    folded = fold(word)
+    return tuple(name for name in _by_opening().get(folded[:2], ()) if _values(folded, name))
+
+
+@lru_cache(maxsize=4096)
+def _values(word: str, language: str) -> tuple[int, ...]:
+    """Return the numbers that a word is made of, if it is, with 0 for a joiner."""
+    known = _number_words(language)
+    if word in known:
+        return (known[word],)
+    for cut in range(len(word) - 2, 0, -1):
+        if word[:cut] in known and (rest := _values(word[cut:], language)):
+            return (known[word[:cut]], *rest)
+    return ()
+
+
+@cache
+def _number_words(name: str) -> dict[str, int]:
+    language = LANGUAGES[name]
+    endings = ["", *fold(language.endings).split()]
+    rows = ((language.ones, 1, 1), (language.tens, 20, 10), (language.last, LAST, 0))
+    return dict.fromkeys(fold(language.joiners).split(), 0) | {
+        stem + ending: first + step * place
+        for row, first, step in rows
+        for place, entry in enumerate(fold(row).split())
+        for stem in entry.split("/")
+        for ending in endings
+    }
+
+
+@cache
+def _by_opening() -> dict[str, list[str]]:
+    languages: dict[str, list[str]] = {}
+    for name in LANGUAGES:
+        for opening in {word[:2] for word in _number_words(name)}:
+            languages.setdefault(opening, []).append(name)
+    return languages
+
+
+class Reading(NamedTuple):
+    family: Family
+    number: int
+    label: str  # the number as printed
+    rest: str  # the words after it
+
+
 def read_heading(line: str, layout: Layout, paragraph: Paragraph) -> Reading | None:
-    """What a line of this paragraph would be as a heading, if it has the form of one."""
+    """Return what a line of this paragraph would be as a heading, if it has the form of one."""
     if not line[0].isalnum():
         line = _LEAD.sub("", line, count=1)
         if framed := _FRAMED.fullmatch(line):
@@ -312,7 +319,7 @@ def read_heading(line: str, layout: Layout, paragraph: Paragraph) -> Reading | N
 
 
 def read_han_heading(line: str) -> Reading | None:
-    """Such as "第三回：…", "卷一", "學而第一" or "十二"."""
+    """Read a heading such as "第三回：…", "卷一", "學而第一" or "十二"."""
     if (found := _HAN_ORDINAL.fullmatch(line)) and found[3] in KEYWORDS:
         in_a_sentence = found[4][:1] == "，" or (found[4][:1].isalpha() and "。" in found[4])
         title = found[4].strip(" 　：:、．.")
@@ -342,7 +349,7 @@ def _title(reading: Reading) -> str:
 
 
 def _is_heading(reading: Reading, line: str, paragraph: Paragraph) -> bool:
-    """Whether a keyword and a number are no part of a sentence: "Chapter 3 shows that ..."."""
+    """Tell whether a keyword and a number are no part of a sentence: "Chapter 3 shows that ..."."""
     rest = reading.rest
     lines = paragraph.stop - paragraph.start
     in_capitals = reading.family[0] == CHAPTER and line[:3].isupper()
@@ -356,7 +363,7 @@ def _is_heading(reading: Reading, line: str, paragraph: Paragraph) -> bool:
 
 
 def _keyword(word: str) -> tuple[Family, tuple[str, ...] | None] | None:
-    """A word's family, and the languages of its number; nothing for a label such as "Figure"."""
+    """Return a word's family and its languages, or None for a label such as "Figure"."""
     folded = fold(word).replace(" ", "")
     if folded in KEYWORDS:
         return KEYWORDS[folded]
@@ -364,18 +371,18 @@ def _keyword(word: str) -> tuple[Family, tuple[str, ...] | None] | None:
 
 
 def _number(text: str, languages: tuple[str, ...] | None) -> tuple[int, str, int] | None:
-    """The number at the start of `text`: its value, its spelling, and where it ends."""
+    """Return the number at the start of `text`: its value, its spelling, and where it ends."""
     token = _NUMERAL.match(text)
     is_a_word = token and token["ordinal"] and token[1] in "LCDM"  # "Le", "Der"
     if token and not is_a_word and (number := numeral(token[1])) is not None:
         return number, token[1] if token["ordinal"] else token[0], token.end()
-    if words := spelled(text, languages):
+    if words := number_in_words(text, languages):
         return words[0], text[: words[1]], words[1]
     return None
 
 
 def _keyword_then_number(line: str, set_off: bool) -> Reading | None:
-    """Such as "CHAPTER IV" or "Book the First"."""
+    """Read a heading such as "CHAPTER IV" or "Book the First"."""
     found = _KEYWORD_FIRST.match(line)
     if not found or not (keyword := _keyword(found[1])):
         return None
@@ -397,7 +404,7 @@ def _keyword_then_number(line: str, set_off: bool) -> Reading | None:
 
 
 def _number_then_keyword(line: str, short: bool) -> Reading | None:
-    """Such as "THIRD ACT", "Erstes Kapitel" or "3. luku"."""
+    """Read a heading such as "THIRD ACT", "Erstes Kapitel" or "3. luku"."""
     number = _number(line, None) if short or len(line) <= 60 else None
     found = _KEYWORD_SECOND.match(line, number[2]) if number else None
     if not (number and number[0] and found and (keyword := _keyword(found[1]))):
@@ -415,7 +422,7 @@ def _number_then_keyword(line: str, short: bool) -> Reading | None:
 
 
 def _after_a_name(line: str) -> Reading | None:
-    """Such as "Matthew Chapter 1" or "Inferno: Canto I", but not "Notes to Chapter I"."""
+    """Read "Matthew Chapter 1" or "Inferno: Canto I", but not "Notes to Chapter I"."""
     found = _NAMED_WORK.fullmatch(line)
     if not found or found[2][0].islower() or _REFERS.search(found[1]):
         return None
@@ -427,7 +434,7 @@ def _after_a_name(line: str) -> Reading | None:
 
 
 def _with_unread_number(line: str) -> Reading | None:
-    """A chapter's keyword beside one other word, which may be a misspelled or rare ordinal."""
+    """Read a chapter's keyword beside one other word, such as a misspelled ordinal."""
     words = line.rstrip("._*= ").split()
     if len(words) == 2:
         for word, other in (words, words[::-1]):
@@ -438,7 +445,7 @@ def _with_unread_number(line: str) -> Reading | None:
 
 
 def _without_keyword(line: str, paragraph: Paragraph, short: bool) -> Reading | None:
-    """Such as "IV", "[ 4 ]", "FOUR" or "IV. The Title"."""
+    """Read a heading such as "IV", "[ 4 ]", "FOUR" or "IV. The Title"."""
     if found := _BARE.fullmatch(line):
         number = numeral(found[2])
         form = f"bare {found[2].isdecimal()} {found[1].strip()}"
@@ -456,22 +463,10 @@ def _without_keyword(line: str, paragraph: Paragraph, short: bool) -> Reading | 
     elif paragraph.above > 1 and len(line) < 20 and line[:1].isupper():
         if (token := _GREEK.fullmatch(line.rstrip("."))) and (value := greek(token[1])):
             return Reading((NUMERAL, "greek"), value, token[1], "")
-        words = spelled(line)
+        words = number_in_words(line)
         if words and words[0] > 0 and line[words[1] :] in ("", "."):
             return Reading((NUMERAL, "word"), words[0], line[: words[1]], "")
     return None
-
-
-# Lines that look like numbered headings, sorted into families of one form each.
-
-_LOUD_WORDS = [word.upper() for word in CHAPTER_WORDS if len(word) > 3]
-_LOUD_WORDS += ["Chap", "ACT ", "STAVE ", "CANTO ", "第"]
-_INITIALS = "".join(word[0] for word in _LOUD_WORDS)  # Trying these first makes the search quick.
-_STANDS_OUT = re.compile(rf"\n(?=[{_INITIALS}])(?:{'|'.join(_LOUD_WORDS)})")
-_HAN_OPENING = re.compile(rf".{{0,15}}[第卷巻]|.{{0,2}}[{HAN_DIGITS}]|\d+$")
-# Most paragraphs give themselves away at once, which saves trying every form on them.
-_PROSE = re.compile(r"""[“"‘'«]|(?!chap|[ck]ap)[a-z]|[A-Z][a-z]*,? [a-z]+,? [a-z]+,? [a-z]""")
-_ITEM = re.compile(r"(\d{1,3})[.:)]? +\S")
 
 
 def find_numbered(layout: Layout) -> dict[Family, list[Heading]]:
@@ -484,7 +479,7 @@ def find_numbered(layout: Layout) -> dict[Family, list[Heading]]:
         family, number, label, rest = found
         if family[0] == NUMERAL and rest and label.isdecimal() and _is_verse(layout, place, number):
             continue
-        if number == UNREAD and not any(spelled(h.label) for h in families[family][-12:]):
+        if number == UNREAD and not any(number_in_words(h.label) for h in families[family][-12:]):
             continue  # only a book that spells its numbers can misspell one
         if number in (LAST, UNREAD):
             number = families[family][-1].number + 1 if families[family] else 1
@@ -499,14 +494,14 @@ def _read(layout: Layout, index: int, paragraph: Paragraph) -> Reading | None:
 
 
 def _in_list(layout: Layout, index: int, paragraph: Paragraph, found: Reading) -> bool:
-    """Whether a line of the same form touches this one: no chapter is that short."""
+    """Tell whether a line of the same form touches this one: no chapter is that short."""
     beside = (at for at in (index - 1, index + 1) if paragraph.start <= at < paragraph.stop)
     others = filter(None, (_read(layout, at, paragraph) for at in beside))
     return any(other.family == found.family and other.label != found.label for other in others)
 
 
 def _is_verse(layout: Layout, place: int, number: int) -> bool:
-    """Whether the paragraph before or after carries on the count, with no text in between."""
+    """Tell whether the paragraph before or after carries on the count, with no text in between."""
     for step in (1, -1):
         if 0 <= place + step < len(layout.paragraphs):
             item = _ITEM.match(layout.lines[layout.paragraphs[place + step].start])
@@ -516,7 +511,7 @@ def _is_verse(layout: Layout, place: int, number: int) -> bool:
 
 
 def _candidates(layout: Layout) -> list[tuple[int, int]]:
-    """Lines that begin a paragraph or stand out inside one, each with its paragraph's place."""
+    """Return the lines that could be headings, each with the index of its paragraph."""
     lines, paragraphs = layout.lines, layout.paragraphs
     places = {}
     for at, (start, stop, above) in enumerate(paragraphs):
@@ -545,7 +540,7 @@ def _may_open_heading(token: str, is_brief: bool) -> bool:
 
 
 def _standing_out(layout: Layout) -> Iterator[int]:
-    """Lines that may be headings with no blank line above; not a sentence's "Chapter IV."."""
+    """Yield lines that may be headings with no blank line above; not a sentence's "Chapter IV."."""
     lines = layout.lines
     if layout.han:  # such books often have no blank lines at all
         yield from (at for at, line in enumerate(lines) if _HAN_OPENING.match(line))

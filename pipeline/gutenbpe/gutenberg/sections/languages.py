@@ -1,14 +1,13 @@
-"""Each language's words for headings. To teach the detector a word, add it here."""
+"""Each language's words for headings. To teach the detector a word, add it here.
+
+Case and accents make no difference. Entries are divided by commas, and the spellings of one entry
+by "/". The numbers are divided by spaces.
+"""
 
 import re
 import unicodedata
 from collections import defaultdict
 from typing import NamedTuple
-
-# Each language's words for headings. To teach the detector a word, add it here.
-#
-# Case and accents make no difference. Entries are divided by commas, and the spellings of one entry
-# by "/". The numbers are divided by spaces.
 
 
 class Language(NamedTuple):
@@ -392,8 +391,6 @@ LANGUAGES = {
 }
 
 
-# The table of languages, arranged for looking words up.
-
 # A family is the kind of division, then whatever tells its headings from similar ones.
 Family = tuple[str, str]
 CHAPTER, UNIT, NUMERAL, PIECE, PART = "chapter", "unit", "numeral", "piece", "part"
@@ -404,14 +401,14 @@ _NOT_LETTERS = re.compile(r"[\W_]+")
 
 
 def fold(text: str) -> str:
-    """Lower case, without accents."""
+    """Return the text in lower case, without accents."""
     if not text.isascii():
         text = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
     return text.casefold()
 
 
 def squeeze(text: str) -> str:
-    """Only the letters and digits, folded, so that spacing and punctuation make no difference."""
+    """Keep only the letters and digits, folded, so that spacing and punctuation don't count."""
     return _NOT_LETTERS.sub("", fold(text))
 
 
@@ -425,7 +422,7 @@ def _phrases(column: str) -> frozenset[str]:
 
 
 def _keywords() -> dict[str, tuple[Family, tuple[str, ...]]]:
-    """Each keyword's family, and the languages in which its number may be spelled."""
+    """Return each keyword's family, and the languages in which its number may be spelled."""
     families: dict[str, Family] = {}
     speakers: dict[str, list[str]] = defaultdict(list)
     for name, language in LANGUAGES.items():

@@ -1,4 +1,7 @@
-"""Headings that have no number, and the title page and contents list that come before them."""
+"""Finds the headings that have no number, and the title page and contents list above the text.
+
+Such a heading is known from the contents list, or from how it is set on the page.
+"""
 
 import re
 from bisect import bisect_left
@@ -15,8 +18,8 @@ from gutenbpe.gutenberg.sections.headings import (
     Heading,
     Layout,
     Paragraph,
+    number_in_words,
     numeral,
-    spelled,
 )
 from gutenbpe.gutenberg.sections.languages import (
     APPARATUS,
@@ -28,8 +31,6 @@ from gutenbpe.gutenberg.sections.languages import (
     fold,
     squeeze,
 )
-
-# Headings that have no number: known from the contents list, or from how they are set.
 
 _MAX_CONTENTS_LINES = 3000
 _MAX_COMPARISONS = 20_000  # of titles that are spelled otherwise than in the contents
@@ -59,9 +60,18 @@ _FILLER = re.compile(r"(?:chapter|page|part|book)?[\divxlc ]*|chapter page")
 _HAN_TITLE = re.compile(r"[\w\s·・]{1,20}[》】]?")
 
 
+_TITLE_PAGE_BYTES = 600
+_LABEL_BYTES = 80  # such as "PAGE", or the name of a part inside the list
+_ENTRY_LINES = 3
+_NUMBERED = re.compile(r"[\W_]*(?:[^\W\d]+\.? )?(?:\d+|[IVXLC]+)(?:[.:)—–-]|\s\s|$)|第.{1,6}\s")
+_WORD = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)?")
+_DEDICATION = re.compile(r"^[\W_]*to\b|dedicat|inscribed|dédié|gewidmet", re.IGNORECASE)
+_HAN_STOP = re.compile("[。，、！？]")
+
+
 @lru_cache(maxsize=4096)  # Several rules read the same contents list.
 def title_key(text: str) -> str:
-    """A title without what differs between its two printings: case, punctuation, an article."""
+    """Return a title without what differs between printings: case, punctuation, an article."""
     text = _NUMBERING.sub("", text.strip("_*= "))
     text = fold(PAGE.sub("", text) if _ENDS_LIKE_PAGE.match(text[::-1]) else text)
     words = _LETTERS_AND_DIGITS.findall(_WITHIN_WORDS.sub("", text))
@@ -69,7 +79,7 @@ def title_key(text: str) -> str:
 
 
 def _is_apparatus(key: str) -> bool:
-    """Whether a title names what stands around a book, or one of its parts, and so no chapter."""
+    """Tell whether a title names front matter, back matter or a part, and so no chapter."""
     if key.replace(" ", "") in APPARATUS or f"the{key}" in APPARATUS or _APPARATUS.fullmatch(key):
         return True
     words = key.split()
@@ -80,13 +90,15 @@ def _is_apparatus(key: str) -> bool:
 
 def _names_a_part(words: list[str]) -> bool:
     return len(words) == 2 and any(
-        word in KEYWORDS and KEYWORDS[word][0][0] == PART and (numeral(number) or spelled(number))
+        word in KEYWORDS
+        and KEYWORDS[word][0][0] == PART
+        and (numeral(number) or number_in_words(number))
         for word, number in (words, words[::-1])
     )
 
 
 def find_contents(layout: Layout) -> tuple[int, int] | None:
-    """The paragraphs of the contents list, from its label to where the book takes over."""
+    """Return the paragraphs of the contents list, from its label to where the book takes over."""
     paragraphs = layout.paragraphs
     for label, paragraph in enumerate(paragraphs):
         line = layout.lines[paragraph.start]
@@ -98,17 +110,17 @@ def find_contents(layout: Layout) -> tuple[int, int] | None:
 
 
 def _contents_stop(layout: Layout, label: int) -> int:
-    """A list ends where one of its entries comes again over some text, or else at running prose."""
+    """Return where a list ends: where an entry comes again over text, or at running prose."""
     paragraphs = layout.paragraphs
-    seen: set[str] = set()
+    listed: set[str] = set()
     prose = 0
     for at in range(label, len(paragraphs)):
         paragraph = paragraphs[at]
         if paragraph.stop - paragraphs[label].start > _MAX_CONTENTS_LINES:
             return at
-        if layout.is_short(paragraph) and title_key(layout.text(paragraph)) in seen:
+        if layout.is_short(paragraph) and title_key(layout.text(paragraph)) in listed:
             following = paragraphs[at + 1 : at + 3]
-            if any(title_key(layout.lines[p.start][:200]) not in seen for p in following):
+            if any(title_key(layout.lines[p.start][:200]) not in listed for p in following):
                 return at
         prose = prose + 1 if is_prose(layout, paragraph) else 0
         above = layout.lines[paragraphs[at - 1].start][:200]
@@ -116,7 +128,7 @@ def _contents_stop(layout: Layout, label: int) -> int:
             return at - 1
         if prose == 3:
             return at - 2
-        seen.update(key for key in _entries(layout, paragraph) if not _is_filler(key))
+        listed.update(key for key in _entries(layout, paragraph) if not _is_filler(key))
     return len(paragraphs)
 
 
@@ -125,7 +137,7 @@ def _is_filler(key: str) -> bool:
 
 
 def _entries(layout: Layout, paragraph: Paragraph) -> list[str]:
-    """Each line, and each pair of lines in case an entry is wrapped."""
+    """Return each line, and each pair of lines in case an entry is wrapped."""
     lines = [line[:200] for line in layout.lines[paragraph.start : paragraph.stop]]
     pairs = [f"{line} {after}" for line, after in pairwise(lines)]
     keys = [title_key(text) for text in lines + pairs]
@@ -133,7 +145,7 @@ def _entries(layout: Layout, paragraph: Paragraph) -> list[str]:
 
 
 def is_prose(layout: Layout, paragraph: Paragraph) -> bool:
-    """Whether a paragraph is filled lines of sentences, and not a list or a chapter's summary."""
+    """Tell whether a paragraph is running prose, and not a list or a chapter's summary."""
     start, stop, _ = paragraph
     size = layout.size(start, stop)
     if layout.han:
@@ -149,7 +161,7 @@ def is_prose(layout: Layout, paragraph: Paragraph) -> bool:
 
 
 def titles_from_contents(layout: Layout, contents: tuple[int, int]) -> list[Heading]:
-    """Short paragraphs that repeat an entry of the contents list."""
+    """Return short paragraphs that repeat an entry of the contents list."""
     label, stop = contents
     listed = takewhile(
         lambda p: not _PICTURES.match(layout.lines[p.start]), layout.paragraphs[label:stop]
@@ -181,14 +193,14 @@ def titles_from_contents(layout: Layout, contents: tuple[int, int]) -> list[Head
     titles = [p for p in found.values() if p.above >= min(above, 3) or p.start < opening]
     if above > 1:
         spaced = [(key, p) for key, p in others if p.above >= above]
-        titles += _respelled(spaced, sorted(entries - found.keys()))
+        titles += _near_matches(spaced, sorted(entries - found.keys()))
     headings = _over_text(layout, sorted(titles))
     # A list at the back runs on into advertisements, which name the author as the title page does.
     return _without_title_pages(layout, headings) if at_the_back else headings
 
 
-def _respelled(candidates: list[tuple[str, Paragraph]], entries: list[str]) -> list[Paragraph]:
-    """Headings that differ from their entry by a letter or two, or by words at one end."""
+def _near_matches(candidates: list[tuple[str, Paragraph]], entries: list[str]) -> list[Paragraph]:
+    """Return headings that differ from their entry by a letter or two, or by words at one end."""
     matched = []
     for key, paragraph in candidates[: _MAX_COMPARISONS // (len(entries) + 1)]:
         if _is_apparatus(key):
@@ -209,7 +221,7 @@ def _extends(longer: str, shorter: str) -> bool:
 
 
 def titles_by_setting(layout: Layout, contents: tuple[int, int] | None) -> list[Heading]:
-    """Short lines set off by a wide space: in capitals, or else in title or sentence case."""
+    """Find short lines under a wide space, in capitals or else in title or sentence case."""
     set_off = [
         (paragraph, text)
         for paragraph in _spaced_as_parts(layout, _within_the_text(layout, contents))
@@ -232,7 +244,7 @@ def titles_by_setting(layout: Layout, contents: tuple[int, int] | None) -> list[
 
 
 def _spaced_as_parts(layout: Layout, paragraphs: list[Paragraph]) -> Iterator[Paragraph]:
-    """The paragraphs, where the first title of a part has the space above that part's name."""
+    """Yield the paragraphs, giving a part's first title the space above the part's name."""
     space = 0
     for paragraph in paragraphs:
         yield paragraph._replace(above=space) if space > paragraph.above else paragraph
@@ -242,7 +254,7 @@ def _spaced_as_parts(layout: Layout, paragraphs: list[Paragraph]) -> Iterator[Pa
 
 
 def _within_the_text(layout: Layout, contents: tuple[int, int] | None) -> list[Paragraph]:
-    """The paragraphs between a contents list at the front and "THE END", or one at the back."""
+    """List the paragraphs from a contents list at the front to "THE END" or one at the back."""
     paragraphs = layout.paragraphs
     label = contents[0] if contents else 0
     first = label if layout.size(0, paragraphs[label].start) < 0.1 * layout.chars else 0
@@ -258,7 +270,7 @@ def _within_the_text(layout: Layout, contents: tuple[int, int] | None) -> list[P
 
 
 def _over_enough_text(layout: Layout, titles: list[Paragraph]) -> list[Heading]:
-    """Titles over a page or so, or over a poem that is not short among its fellows."""
+    """Return titles over a page or so, or over a poem that is not short among its fellows."""
     headings = _over_text(layout, titles)
     sizes = layout.sizes(headings)
     page, least = (200 if layout.han else 600), median(sizes or [0]) / 4
@@ -270,7 +282,7 @@ def _over_enough_text(layout: Layout, titles: list[Paragraph]) -> list[Heading]:
 
 
 def _under(layout: Layout, headings: list[Heading]) -> list[list[Paragraph]]:
-    """The paragraphs from each heading to the next."""
+    """Return the paragraphs from each heading to the next."""
     places = [bisect_left(layout.paragraphs, (heading.line,)) for heading in headings]
     return [layout.paragraphs[a:b] for a, b in pairwise([*places, len(layout.paragraphs)])]
 
@@ -322,27 +334,13 @@ def _in_han(text: str) -> bool:
 
 
 def _over_text(layout: Layout, titles: list[Paragraph]) -> list[Heading]:
-    """Those with text under them; a title straight above another names the book or a part."""
+    """Keep the titles that have text under them. The others name the book or a part."""
     stops = [paragraph.start for paragraph in titles[1:]] + [len(layout.lines)]
     return [
         Heading(paragraph.start, layout.text(paragraph))
         for paragraph, stop in zip(titles, stops, strict=False)
         if layout.size(paragraph.stop, stop) > 0
     ]
-
-
-# Telling a title page and a contents list, which no section holds, from the text below them.
-#
-# The rules go by the shape of the lines, and so serve any language. Whatever they don't recognise
-# is text, and so is everything after it.
-
-_TITLE_PAGE_BYTES = 600
-_LABEL_BYTES = 80  # such as "PAGE", or the name of a part inside the list
-_ENTRY_LINES = 3
-_NUMBERED = re.compile(r"[\W_]*(?:[^\W\d]+\.? )?(?:\d+|[IVXLC]+)(?:[.:)—–-]|\s\s|$)|第.{1,6}\s")
-_WORD = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)?")
-_DEDICATION = re.compile(r"^[\W_]*to\b|dedicat|inscribed|dédié|gewidmet", re.IGNORECASE)
-_HAN_STOP = re.compile("[。，、！？]")
 
 
 def first_text_line(
@@ -371,14 +369,14 @@ def first_text_line(
 
 
 def _own_heading(paragraphs: list[Paragraph]) -> Paragraph:
-    """Where the last of these paragraphs begins as a piece: below the nearest wide space."""
+    """Return where the last of these paragraphs begins as a piece: below the nearest wide space."""
     return next(p for p in reversed(paragraphs[:-1] or paragraphs) if p.above > 2)
 
 
 def _front(
     layout: Layout, contents: tuple[int, int] | None, heading: int, titles: frozenset[str]
 ) -> Iterator[tuple[Paragraph, bool]]:
-    """Each paragraph above the first heading, and whether it belongs to a contents list."""
+    """Yield each paragraph above the first heading, and whether it belongs to a contents list."""
     label, stop = contents or (-1, -1)
     is_entry = after_label = False
     for at, paragraph in enumerate(layout.paragraphs):
@@ -405,7 +403,7 @@ def heading_keys(layout: Layout, headings: list[int]) -> frozenset[str]:
 
 
 def _title_lines(layout: Layout, headings: list[int]) -> Iterator[str]:
-    """Each heading, and any line that stands alone below it, which may be the chapter's title."""
+    """Yield each heading, and any lone line below it, which may be the chapter's title."""
     for line in headings:
         yield layout.lines[line][:MAX_HEADING_CHARS]
         below = list(dropwhile(not_, layout.lines[line + 1 : line + 6]))
@@ -414,13 +412,13 @@ def _title_lines(layout: Layout, headings: list[int]) -> Iterator[str]:
 
 
 def is_text(layout: Layout, paragraph: Paragraph) -> bool:
-    """Whether a paragraph is prose, verse or a dedication, rather than a title or a name."""
+    """Tell whether a paragraph is prose, verse or a dedication, rather than a title or a name."""
     text = layout.text(paragraph)[:1000]
     return not _is_title(text) or bool(_DEDICATION.search(text))
 
 
 def _is_title(text: str) -> bool:
-    """A title has few words, and few of them in lower case or in a script that has no case."""
+    """Tell whether text has few words, and few in lower case or in a script without case."""
     words = _WORD.findall(text)
     lower = sum(not word[0].isupper() for word in words)
     return (

@@ -68,7 +68,7 @@ def test_lines_are_the_downloads_where_text_inside_the_markers_was_dropped(
     monkeypatch.setenv("GUTENBERG_MIRROR", str(mirror))
     assert cli("add", 4650, 11027)[0] == 0
     set_params(ws, {"strip.credits": credits, "curate": {}})
-    build(ws, "download", "strip", "curate", "split", "train", "encode", mirror=mirror)
+    build(ws, "download", "strip", "split", "train", "encode", mirror=mirror)
     kinds = {cut["kind"] for cut in json.loads(ws.record(11027).read_bytes())["dropped"]}
     assert ("credit" in kinds) == (credits == "drop")
     places = trace_token(ws, ord("x"), limit=40).places
@@ -81,7 +81,7 @@ def test_lines_are_the_downloads_where_text_inside_the_markers_was_dropped(
 
 def test_a_record_that_keeps_fewer_lines_than_the_body_has_is_refused(tmp_path):
     ws = new_workspace(tmp_path / "workspace", {"train.vocab_size": 257})
-    build(ws, "download", "strip", "curate", "split", "train", "encode")
+    build(ws, "download", "strip", "split", "train", "encode")
     record = json.loads(ws.record(0).read_bytes())
     ws.record(0).write_text(json.dumps(record | {"kept": [[10, 10]]}))
     with pytest.raises(GutenbpeError, match="does not belong with"):
@@ -92,7 +92,7 @@ def test_a_long_file_cut_into_passages_keeps_its_line_numbers(tmp_path, monkeypa
     monkeypatch.setattr("gutenbpe.audit.trace.BLOCK_TOKENS", 100)
     ws = new_workspace(tmp_path / "workspace", {"files": [{"path": "long.txt"}]}, sample=False)
     (ws.root / "long.txt").write_text("".join(f"line {n} of many\n" for n in range(1, 9001)))
-    build(ws, "download", "strip", "files", "curate", "split", "train", "encode")
+    build(ws, "download", "strip", "files", "split", "train", "encode")
     for split in SPLITS:
         for position in range(0, len(np.load(ws.tokens(split))), 2003):
             place = trace_position(ws, split, position)

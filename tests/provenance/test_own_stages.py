@@ -169,7 +169,7 @@ stages:
     )
     dvc(ws, "repro", "prep/dvc.yaml")
     fetch, head = record_upstream(ws, ["./text/head.txt"])
-    assert fetch["params"] == {"params.yaml": {"most": "Infinity", "since": 1900}}
-    assert (fetch["wdir"], len(fetch["cmd"])) == ("prep", 2)
-    assert (head["name"], head["wdir"]) == ("prep/dvc.yaml:cut@head", ".")
-    assert len(record_upstream(ws, ["text"])) == 3 and record_upstream(ws, ["other"]) == []
+    assert fetch.params == {"params.yaml": {"most": "Infinity", "since": 1900}}
+    assert (fetch.wdir, len(fetch.cmd)) == ("prep", 2)
+    assert (head.name, head.wdir) == ("prep/dvc.yaml:cut@head", ".")
+    assert len(record_upstream(ws, ["text"])) == 3 and record_upstream(ws, ["other"]) == ()

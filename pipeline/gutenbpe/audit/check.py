@@ -36,7 +36,7 @@ def check(ws: Workspace, params: Params) -> dict[str, Any]:
     foreign = claim if isinstance(claim, Claim) and claim.other_code else None
     guesses = (recorded_guesses(ws, foreign) if foreign else {}) | read_guesses(ws)
     books: list[Path] = []
-    records, note = {}, None
+    records = {}
     for book in all_books(ws, params):
         books += filter(Path.exists, (at(book.ebook) for at in (ws.record, ws.raw, ws.clean)))
         if record := _check_book(ws, book, params, guesses.get(book.ebook)):
@@ -118,7 +118,8 @@ def _check_book(
             _expect(raw, recorded.source_sha256, f"{record} gives")
     if not raw.exists():
         return None
-    cleaned = strip.clean(book, read_bytes(raw), params.strip.credits, guess)
+    with silenced():
+        cleaned = strip.clean(book, read_bytes(raw), params.strip.credits, guess)
     if cleaned.body_mismatch:
         raise GutenbpeError(f"{raw} is not the pinned book: {cleaned.body_mismatch}; {_ADVICE}")
     _expect(body, cleaned.record.output_sha256, f"stripping {raw} gives")

@@ -315,7 +315,7 @@ def _check_own_stage(
             now[side][path] = last_run[side].get(path)
     since = describe_differences(recorded, last_run)
     if detail := describe_differences(last_run, now):
-        if stage.frozen and not since:
+        if stage.frozen:
             return link.marked(Status.UNCHECKED, f"it is frozen, and {detail}")
         where = "in dvc.lock, " if since else ""
         return link.marked(Status.CHANGED, f"{where}{detail}; `dvc repro` runs it again")

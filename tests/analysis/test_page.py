@@ -3,14 +3,12 @@ import shutil
 from contextlib import contextmanager
 
 import pytest
-from gutenbpe.stages.page import build_page
 from playwright.sync_api import sync_playwright
 
 from gutenbpe.common.files import read_json
-from gutenbpe.provenance.record import parse_provenance
+from gutenbpe.provenance.record import parse_provenance, read_provenance
 from gutenbpe.stages.export import build_page
 from gutenbpe.stages.scoring import read_passages
-from gutenbpe.workspace.params import load_params
 from support.corpora import made_up_text, records_workspace
 from support.workspaces import build, copy_workspace, set_params
 
@@ -192,4 +190,4 @@ def test_the_page_follows_the_colour_scheme(browser, hostile):
 
 def test_the_page_has_the_same_bytes_in_another_folder(hostile, tmp_path):
     ws = copy_workspace(hostile, tmp_path / "ws")
-    assert build_page(ws, load_params(ws)) == hostile.page.read_bytes()
+    assert build_page(ws, read_provenance(ws.provenance)) == hostile.page.read_bytes()

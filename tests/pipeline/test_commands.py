@@ -19,7 +19,7 @@ BODY = "3552d466d95a92fb58e96bbfabbfc02370d359ac95933b5feafe4ebaf3f243b3"
 def staged(tmp_path_factory, mirror):
     """What the stages write."""
     ws = holmes_workspace(tmp_path_factory.mktemp("staged"))
-    build(ws, "download", "strip", "curate", "split", "train", "encode", "report", mirror=mirror)
+    build(ws, "download", "strip", "split", "train", "encode", "report", mirror=mirror)
     return ws
 
 

@@ -10,7 +10,9 @@ import pytest
 from gutenbpe import GutenbpeError, Tokenizer
 from gutenbpe.audit.trace import trace_position, trace_token
 from gutenbpe.cli.main import main
+from gutenbpe.stages.sources import refuse_sources_in_outputs
 from gutenbpe.stages.train import base_of, models_at
+from gutenbpe.workspace.params import load_params
 from support import published
 from support.corpora import made_up_text, records_workspace
 from support.workspaces import build, dvc, gutenbpe, new_workspace, set_params, stages_run
@@ -131,6 +133,7 @@ def test_a_base_that_cannot_serve(changes, message, tmp_path):
     small_base(special_tokens=()).save(ws.root / "pair", "gpt2")
     set_params(ws, changes)
     with pytest.raises(GutenbpeError, match=message):
+        refuse_sources_in_outputs(ws, load_params(ws))
         build(ws)
 
 

@@ -105,6 +105,7 @@ def stage_fails(ws, built, monkeypatch, capsys):
 def opening_with(opener):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(files, "open", opener, raising=False)
+        patch.setattr("gutenbpe.common.pools.open", opener, raising=False)
         yield
 
 

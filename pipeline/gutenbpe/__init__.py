@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from gutenbpe.common.errors import GutenbpeError
-from gutenbpe.migrate_library import register_moved_modules
+from gutenbpe.migrate import register_moved_modules
 
 if TYPE_CHECKING:
     from gutenbpe.bpe.tokenizer import Tokenizer

@@ -35,11 +35,11 @@ def book(ebook, *sections, splits=("train",)):
 
 
 class Outcome:
-    def __init__(self, dealt, folder, rules):
+    def __init__(self, assigned, folder, rules):
         self.documents = [
             (split, document, b"".join(document.blocks).decode())
             for split, document in dropping.drop_duplicates(
-                iter(dealt), rules, folder, folder / "record", folder / "dropped"
+                iter(assigned), rules, folder, folder / "record", folder / "dropped"
             )
         ]
         self.totals, *self.cuts = map(json.loads, (folder / "record").read_bytes().splitlines())
@@ -49,8 +49,8 @@ class Outcome:
 
 @pytest.fixture
 def drop(tmp_path):
-    def run(dealt, **rules):
-        outcome = Outcome(dealt, Path(mkdtemp(dir=tmp_path)), dropping.Rules(**rules))
+    def run(assigned, **rules):
+        outcome = Outcome(assigned, Path(mkdtemp(dir=tmp_path)), dropping.Rules(**rules))
         left = sum(len(text.encode()) for _, _, text in outcome.documents)
         dropped = sum(cut["bytes"] for cut in outcome.cuts)
         assert sum(outcome.totals["bytes_dropped"].values()) == dropped
@@ -138,8 +138,8 @@ def test_of_two_editions_the_longer_stays_unless_it_is_copyrighted(drop):
 
 def test_a_copyrighted_book_gives_way_to_a_free_ones_held_out_text(drop):
     quote, own = paragraphs(0, 1), paragraphs(1, 9)
-    dealt = book(1, own + quote) + book(2, paragraphs(2, 9) + quote, splits=["val"])
-    assert drop(dealt, copyrighted=[1]).reasons == [("1", "overlaps_held_out_entry", "2")]
+    assigned = book(1, own + quote) + book(2, paragraphs(2, 9) + quote, splits=["val"])
+    assert drop(assigned, copyrighted=[1]).reasons == [("1", "overlaps_held_out_entry", "2")]
 
 
 def test_a_book_loses_only_the_whole_paragraphs_that_another_has(drop):
@@ -190,8 +190,8 @@ def test_a_quoted_paragraph_goes_only_between_train_and_held_out_text(drop):
 def test_an_entry_fixed_in_val_stays_put_and_only_a_book_is_cut_for_it(drop):
     story, quote, rest = prose(1, 900), paragraphs(2, 1), paragraphs(3, 9)
     exam = [story, story, quote + prose(4, 99)]
-    dealt = book(1, rest + quote) + files(a=story, b=quote) + records(exam, "val", "exam", "val")
-    outcome = drop(dealt, near=False)
+    assigned = book(1, rest + quote) + files(a=story, b=quote) + records(exam, "val", "exam", "val")
+    outcome = drop(assigned, near=False)
     assert [text for split, _, text in outcome.documents if split == "val"] == exam
     assert outcome.texts["b"] == quote and ("a", "copy", "exam") in outcome.reasons
     outcome = drop(book(1, rest + quote) + records(exam, "val", "exam", "val"))

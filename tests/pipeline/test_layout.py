@@ -8,15 +8,13 @@ LAYERS = [
     *("__main__", "cli", "diff", "audit", "stages", "provenance", "workspace", "analysis"),
     *("gutenberg", "bpe", "corpus", "tokens", "migrate", "_native", "common"),
 ]
-# Release 0.1.0's pickles name these modules, so they point to where the classes are now.
-FORMER_HOMES = {"gutenbpe.bpe.dataset", "gutenbpe.bpe.tokenfiles"}
 MODULES = all_modules()
 
 
 def test_imports_run_one_way():
     depth = {name: number for number, name in enumerate(LAYERS)}
     wrong = []
-    for module in MODULES.keys() - FORMER_HOMES - {"gutenbpe"}:
+    for module in MODULES.keys() - {"gutenbpe"}:
         for imported in set(imported_by(MODULES[module], MODULES)) - {"gutenbpe"}:
             ours, theirs = module.split(".")[1], imported.split(".")[1]
             if ours != theirs and depth[theirs] <= depth[ours]:

@@ -8,7 +8,7 @@ import yaml
 
 from gutenbpe.bpe.train.options import TrainOptions
 from gutenbpe.common.errors import GutenbpeError
-from gutenbpe.migrate_params import upgrade_recorded_params
+from gutenbpe.migrate import upgrade_recorded_params
 from gutenbpe.workspace.params import load_params, params_schema, parse_params
 from gutenbpe.workspace.validation import read_yaml
 from support.workspaces import REPOSITORY, holmes_workspace, run, set_params

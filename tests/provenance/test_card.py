@@ -9,7 +9,7 @@ from huggingface_hub import ModelCard
 from markdown_it import MarkdownIt
 
 from gutenbpe import Tokenizer
-from gutenbpe.common import markdown
+from gutenbpe.common import wording
 from gutenbpe.provenance import card
 from gutenbpe.provenance.record import parse_provenance, read_provenance
 from gutenbpe.stages.export import card_of
@@ -104,7 +104,7 @@ def test_a_licence_that_the_hub_lacks_is_other_with_a_name(ws, stated, name):
 
 @pytest.mark.parametrize("words", AWKWARD)
 def test_any_text_is_shown_as_it_is(words):
-    page = Rendered(markdown.table(["a", "b"], [[words, "end"]]))
+    page = Rendered(wording.table(["a", "b"], [[words, "end"]]))
     assert page.rows[1] == [words, "end"] and page.tags <= PLAIN_TAGS
 
 

@@ -172,7 +172,7 @@ def test_names_in_the_splits_and_an_absolute_path_stay_behind(tmp_path, receive,
 def test_a_false_deal_is_caught(private, receive, audit):
     flags = receive(private)
     provenance = json.loads(Path("release/provenance.json").read_bytes())
-    provenance["shipped"]["dealt_by_path"] = provenance["shipped"]["dealt_by_path"][::-1]
+    provenance["shipped"]["splits_by_path"] = provenance["shipped"]["splits_by_path"][::-1]
     Path("false.json").write_text(json.dumps(provenance))
     links = audit("--rebuild", "--provenance", "false.json", *flags)
     assert links["data/splits/train.txt"]["status"] == "changed"

@@ -21,7 +21,7 @@ from jsonschema import Draft202012Validator
 
 from gutenbpe import GutenbpeError
 from gutenbpe.common.files import json_bytes
-from gutenbpe.gutenberg.record import guess_from_record, read_record
+from gutenbpe.provenance.book import guess_from_record, read_record
 from gutenbpe.provenance.record import (
     document_sha256,
     parse_provenance,

@@ -385,7 +385,7 @@ sweep: {{vocab_sizes: [260, 265], baselines: {{rival: rival.json}}}}
 export: {{formats: [huggingface, tiktoken, gpt2, minbpe, gutenbpe]}}
 probe: {{vocab_sizes: [260], train_bytes: 1000, seeds: 2}}
 """
-STAGES = "download strip files split train encode export report baseline sweep provenance page"
+STAGES = "download strip files split train encode report sweep export"
 
 
 def run_stages(names):
@@ -466,7 +466,6 @@ def test_every_param_has_its_effect(workspace):
     for name in ("huggingface", "bpe.tiktoken", "gpt2", "minbpe.model", "bpe.json"):
         assert Tokenizer.load(f"data/export/{name}", pattern="gpt2").merges == tok.merges
     assert read_json("reports/report.json")["ngram"]["sample_bytes"] == 1000
-    cli("stage baseline rival")
     sweep = read_json("reports/sweep.json")
     assert [sweep[size]["vocab_size"] for size in ("260", "265")] == [260, 265]
     assert sweep["baselines"]["rival"]["vocab_size"] == 262

@@ -9,8 +9,8 @@ from gutenbpe.audit.trace import trace_position
 from gutenbpe.cli.main import main
 from gutenbpe.common.files import sha256_file
 from gutenbpe.gutenberg.guessing import guess_book
-from gutenbpe.gutenberg.record import guess_from_record, line_in_download, recorded_starts
 from gutenbpe.gutenberg.replay import decode
+from gutenbpe.provenance.book import guess_from_record, line_in_download, recorded_starts
 from gutenbpe.stages import strip
 from gutenbpe.workspace.params import Book
 from support.shelf import sha256, write_files

@@ -10,8 +10,8 @@ import pytest
 from gutenbpe import GutenbpeError
 from gutenbpe.corpus.splits import read_index
 from gutenbpe.gutenberg import guessing, replay
-from gutenbpe.gutenberg.record import guess_from_record, read_record
 from gutenbpe.gutenberg.sections import choose
+from gutenbpe.provenance.book import guess_from_record, read_record
 from gutenbpe.stages import strip
 from gutenbpe.stages.entries import write_missing_entries
 from gutenbpe.workspace.guesses import read_guesses, save_guesses

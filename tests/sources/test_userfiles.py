@@ -182,10 +182,10 @@ def test_every_caller_finds_the_same_three_documents(samples, tmp_path, capsys, 
     found = Reader.of_paths([path], ReadOptions(**options)).texts()
     documents = (Document(source, blocks, None, row) for source, blocks, row, _ in found)
     rule = Fractions({"train": 0.5, "val": 0.5}, seed=0)
-    dealt = SplitAssigner(rule, books=0, keep_whole=False).assign_files(
+    assigned = SplitAssigner(rule, books=0, keep_whole=False).assign_files(
         documents, name, samples, "auto"
     )
-    assert [(split, b"".join(document.blocks).decode()) for split, document in dealt] == [
+    assert [(split, b"".join(document.blocks).decode()) for split, document in assigned] == [
         (rule.draw(text.encode())[0], text) for text in THREE
     ]
 

@@ -18,7 +18,7 @@ from gutenbpe.audit.verify import Claim, Link, any_broken, read_claim, verify
 from gutenbpe.common.errors import GutenbpeError, silenced, warn
 from gutenbpe.common.files import read_bytes, read_json, sha256_file, write_bytes
 from gutenbpe.gutenberg.guess import Guess
-from gutenbpe.gutenberg.record import BookRecord, read_record
+from gutenbpe.provenance.book import BookRecord, read_record
 from gutenbpe.stages import report, strip
 from gutenbpe.stages.runner import run_all
 from gutenbpe.stages.scoring import read_output

@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from gutenbpe import migrate_verifier
+from gutenbpe import migrate
 from gutenbpe.audit.verify import Claim
 from gutenbpe.bpe import chat, differences, formats, patterns
 from gutenbpe.bpe.differences import MergeDifference, SettingDifference, TokenDifference
@@ -218,7 +218,7 @@ def _with_chat_template(original: Model, found: Model, claim: Claim) -> Model:
     if claim.provenance.shipped:
         recorded = {claim.provenance.shipped.chat_template_sha256}
     elif named == "chatml":
-        recorded = {sha256_bytes(chat.CHATML.encode()), migrate_verifier.FORMER_CHATML_SHA256}
+        recorded = {sha256_bytes(chat.CHATML.encode()), migrate.FORMER_CHATML_SHA256}
     else:
         recorded = {claim.provenance.local_sources.get(Path(named).as_posix())}
     if (template := found.chat_template) is not None:

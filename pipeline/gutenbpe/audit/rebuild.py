@@ -15,7 +15,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from gutenbpe import migrate_books
+from gutenbpe import migrate
 from gutenbpe.audit import workspace
 from gutenbpe.audit.sources import Found, find_sources
 from gutenbpe.audit.verify import Claim, Link, Status, Witness, any_broken, has_hash, verify
@@ -26,10 +26,10 @@ from gutenbpe.gutenberg.boilerplate import parse_header
 from gutenbpe.gutenberg.guess import Guess, line_numbers, merged
 from gutenbpe.gutenberg.guessing import fit
 from gutenbpe.gutenberg.mirrors import FolderMirror, Mirror, Sources
-from gutenbpe.gutenberg.record import BookHeader, guess_from_record, header_facts, read_record
 from gutenbpe.gutenberg.replay import decode
 from gutenbpe.gutenberg.rights import find_rights
 from gutenbpe.gutenberg.sample import SAMPLE_BOOK
+from gutenbpe.provenance.book import BookHeader, guess_from_record, header_facts, read_record
 from gutenbpe.provenance.shipped import file_placeholder, has_placeholders
 from gutenbpe.stages import download, export, files, graph, split
 from gutenbpe.stages.runner import run_all
@@ -174,7 +174,7 @@ class _Rebuild:
                 files.write_manifest(self.scratch, position, entry, self.found[entry.path])
         elif stage == "split":
             shipped = claim.provenance.shipped
-            digits = (shipped and shipped.dealt_by_path) or ""
+            digits = (shipped and shipped.splits_by_path) or ""
             split.run(self.scratch, claim.params, (SPLITS[int(digit)] for digit in digits))
         elif stage == "export":
             self._undo_drift()  # The export repeats the books' records.
@@ -437,7 +437,7 @@ def recorded_guesses(here: Workspace, claim: Claim) -> dict[int, Guess]:
             starts = {names[0]: 1} if len(names) == 1 and claim.params.split.by != "name" else {}
             with suppress(IndexError):  # The index is not of this body, which the rebuild shows.
                 body = read_bytes(here.clean(ebook)) if has_body else b""
-                starts = migrate_books.sections_from_index(entries, body) or starts
+                starts = migrate.sections_from_index(entries, body) or starts
                 lines = line_numbers(book.kept)
                 guess = replace(guess, sections={n: lines[starts[n] - 1] for n in starts} or None)
         guesses[ebook] = guess

@@ -16,8 +16,7 @@ from pathlib import Path, PureWindowsPath
 from gutenbpe.audit.verify import Claim, Link, Status, any_broken, check_file
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import sha256_file
-from gutenbpe.common.terminal import progress
-from gutenbpe.common.wording import count_of
+from gutenbpe.common.wording import count_of, progress
 from gutenbpe.provenance.record import (
     Hashes,
     by_whole_paths,

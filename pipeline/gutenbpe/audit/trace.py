@@ -20,7 +20,7 @@ from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import stable_read
 from gutenbpe.corpus.document import Position
 from gutenbpe.corpus.splits import SEPARATOR, Entry, read_index, read_span
-from gutenbpe.gutenberg.record import line_in_download, read_record
+from gutenbpe.provenance.book import line_in_download, read_record
 from gutenbpe.stages.scoring import read_output
 from gutenbpe.tokens.tokenfiles import BLOCK_TOKENS, read_layout, read_range, token_blocks
 from gutenbpe.workspace.paths import SPLITS, Workspace

@@ -17,8 +17,7 @@ from gutenbpe import __version__
 from gutenbpe.common.errors import GutenbpeError, check_version
 from gutenbpe.common.files import read_json, sha256_file
 from gutenbpe.common.json_diff import differences, show_value
-from gutenbpe.common.terminal import progress
-from gutenbpe.common.wording import count_of, first_few
+from gutenbpe.common.wording import count_of, first_few, progress
 from gutenbpe.provenance.record import Provenance, read_provenance
 from gutenbpe.workspace.code import code_sha256
 from gutenbpe.workspace.params import Params

@@ -11,14 +11,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gutenbpe import migrate_verifier
+from gutenbpe import migrate
 from gutenbpe.audit.sources import find_sources
 from gutenbpe.audit.verify import Claim, Link, Status, Witness, any_broken, check_file, verify
 from gutenbpe.common.errors import GutenbpeError, LimitError
 from gutenbpe.common.files import read_json, sha256_bytes, sha256_file
 from gutenbpe.common.json_diff import describe_differences
-from gutenbpe.gutenberg.record import BookHeader, describe_header_differences, header_differences
 from gutenbpe.provenance import intoto
+from gutenbpe.provenance.book import BookHeader, describe_header_differences, header_differences
 from gutenbpe.provenance.record import (
     Provenance,
     by_whole_paths,
@@ -218,7 +218,7 @@ def _check_statement(ws: Workspace, claim: Claim, *, can_derive: bool) -> Link:
         return link
 
     def comparable(values: object) -> object:
-        return migrate_verifier.comparable_statement(
+        return migrate.comparable_statement(
             values,
             provenance.stored.version,
             lambda params: recorded_params(provenance.parse_params(params, link.path)),

@@ -19,7 +19,7 @@ from gutenbpe.common.decoding import utf8
 from gutenbpe.common.errors import GutenbpeError, InvalidTextError
 from gutenbpe.common.files import StrPath, read_blocks
 from gutenbpe.common.parallel import ordered_map
-from gutenbpe.common.terminal import progress
+from gutenbpe.common.wording import progress
 from gutenbpe.tokens import tokenfiles
 
 Ids = NDArray[Any]

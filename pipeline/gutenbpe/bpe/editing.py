@@ -27,7 +27,7 @@ from gutenbpe.common.errors import GutenbpeError
 
 _TIMESTAMP = re.compile(r"<\|\d+\.\d\d\|>")
 
-FILE_NAME = "old_ids.json"
+OLD_IDS_FILE_NAME = "old_ids.json"
 _OLD_IDS_VERSION = 1
 
 
@@ -214,7 +214,7 @@ def old_ids(new: Model, old: Model) -> list[list[int]]:
     return rows
 
 
-def dumps(new: Model, old: Model) -> bytes:
+def dump_old_ids(new: Model, old: Model) -> bytes:
     """The bytes of the old_ids.json that maps the ids of `new` to those of `old`."""
     rows = old_ids(new, old)
     document = {"version": _OLD_IDS_VERSION, "old_vocab_size": old.vocab_size, "old_ids": rows}

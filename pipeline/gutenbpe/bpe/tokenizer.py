@@ -27,7 +27,7 @@ from gutenbpe.bpe.train.base import Base, load_base
 from gutenbpe.bpe.train.options import SUPERWORDS_SAMPLE_BYTES, TrainOptions
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import StrPath
-from gutenbpe.migrate_library import pop_pickled_codec
+from gutenbpe.migrate import pop_pickled_codec
 
 _ITERABLE_BATCH_BYTES = 4096
 _ADDING = threading.RLock()

@@ -10,7 +10,7 @@ import click
 
 from gutenbpe.cli.outputs import prints_json
 from gutenbpe.common.errors import GutenbpeError
-from gutenbpe.common.terminal import printable
+from gutenbpe.common.wording import printable
 from gutenbpe.workspace.params import load_params
 from gutenbpe.workspace.paths import SPLITS, Workspace
 

@@ -1,4 +1,4 @@
-"""`gutenbpe strip`, `sections` and `prepare`: the commands for a book's file."""
+"""`gutenbpe add`, `strip`, `sections` and `prepare`: the commands for books."""
 
 import json
 import sys
@@ -13,10 +13,13 @@ from gutenbpe.cli.outputs import FILE, check_outputs, json_out, prints_json
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import json_bytes, sha256_bytes, stable_read, write_bytes
 from gutenbpe.corpus.document import Position, SourceMap
+from gutenbpe.gutenberg.catalog import Selection
 from gutenbpe.gutenberg.replay import MAX_BOOK_BYTES
 from gutenbpe.gutenberg.sections.find import find_sections
 from gutenbpe.gutenberg.strip import recorded_name, strip_book, strip_if_marked, warn_of_guesses
 from gutenbpe.stages import strip
+from gutenbpe.stages.add import add_books
+from gutenbpe.stages.entries import accept_corrections
 from gutenbpe.workspace.guesses import read_guesses
 from gutenbpe.workspace.params import Book, Params, load_params
 from gutenbpe.workspace.paths import Workspace
@@ -189,3 +192,48 @@ def prepare_command(source: Path, out: Path | None, force: bool) -> dict[str, An
     outputs = {"--out": [out], "the record beside --out": [out and record_beside(out)]}
     check_outputs(outputs | json_out(), {"the download": [source]}, own=[Workspace.clean_dir])
     return prepare(ws, load_params(ws), source, out, force=force)
+
+
+@click.command("add")
+@click.argument("ebooks", nargs=-1, type=click.IntRange(0, 999_999_999), metavar="[EBOOK]...")
+@click.option("--update", is_flag=True, help="Fetch and guess again, and accept any change.")
+@click.option("--accept", is_flag=True, help="Pin what your corrections to guesses.yaml give.")
+@click.option("--catalog", is_flag=True, help="Select texts from Project Gutenberg's catalog.")
+@click.option("--language", multiple=True, metavar="CODE", help="Such as en. May be repeated.")
+@click.option("--author", multiple=True, metavar="WORDS", help="Of a name. May be repeated.")
+@click.option("--subject", multiple=True, metavar="WORDS", help="Of a subject. May be repeated.")
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the first N matches.")
+@encoding_option
+def add_command(
+    ebooks: tuple[int, ...],
+    update: bool,
+    accept: bool,
+    catalog: bool,
+    language: tuple[str, ...],
+    author: tuple[str, ...],
+    subject: tuple[str, ...],
+    limit: int | None,
+    encoding: str | None,
+) -> None:
+    """Download books by ebook number, pin them, and write their entries in guesses.yaml.
+
+    GUTENBERG_MIRROR, a folder or a URL, replaces the default sources.
+    """
+    selection = Selection(language, author, subject, limit)
+    if not catalog and selection != Selection():
+        raise click.UsageError("--language, --author, --subject and --limit need --catalog")
+    if encoding and (accept or catalog):
+        raise click.UsageError(
+            "--encoding is for books that you name, without --accept or --catalog"
+        )
+    if accept:
+        if update or catalog:
+            raise click.UsageError("--accept guesses nothing, so it takes no --update or --catalog")
+        accept_corrections(Workspace.find(), ebooks, click.echo)
+        return
+    if not catalog and not ebooks:
+        raise click.UsageError("give ebook numbers, as in `gutenbpe add 11 43`, or --catalog")
+    ws = Workspace.find()
+    add_books(
+        ws, ebooks, selection if catalog else None, update=update, encoding=encoding, say=click.echo
+    )

@@ -27,7 +27,7 @@ from gutenbpe.cli.outputs import Roles, check_outputs
 from gutenbpe.common.decoding import decode_blocks
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import BLOCK_BYTES, StrPath, read_blocks, stdin_blocks
-from gutenbpe.common.terminal import progress
+from gutenbpe.common.wording import progress
 from gutenbpe.corpus.readers.options import ReadOptions
 from gutenbpe.workspace.paths import Workspace
 

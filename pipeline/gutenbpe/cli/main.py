@@ -13,7 +13,7 @@ from gutenbpe.common.errors import GutenbpeError, TerminalHandler, log_only_to
 
 COMMANDS = {
     "init": "workspace",
-    "add": "add",
+    "add": "books",
     "check": "audit",
     "prepare": "books",
     "train": "train",

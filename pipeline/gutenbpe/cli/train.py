@@ -147,13 +147,13 @@ def train_files(
 def old_ids_file(out: Path) -> Path | None:
     """Where the map to a base's ids goes: beside the tokenizer, unless that goes to a stream."""
     is_stream = is_descriptor(out) or (out.exists() and not out.is_file())
-    return None if is_stream else out.with_suffix(f".{editing.FILE_NAME}")
+    return None if is_stream else out.with_suffix(f".{editing.OLD_IDS_FILE_NAME}")
 
 
 def _write_old_ids(model: Model, base: Model, out: Path) -> dict[str, str]:
     if (path := old_ids_file(out)) is None:
         return {}
-    write_bytes(path, editing.dumps(model, base))
+    write_bytes(path, editing.dump_old_ids(model, base))
     return {"old_ids": str(path)}
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from gutenbpe.migrate_dag import refuse_merged_stage
+from gutenbpe.migrate import refuse_merged_stage
 from gutenbpe.stages.runner import STAGES, run_stage
 from gutenbpe.workspace.paths import Workspace
 

@@ -20,7 +20,7 @@ from gutenbpe.common.errors import GutenbpeError, check_version
 from gutenbpe.common.files import BLOCK_BYTES, atomic_write, read_json, stable_read, write_json
 from gutenbpe.common.pools import FileSpan
 from gutenbpe.corpus.document import Document, SourceMap
-from gutenbpe.migrate_corpus import group_of_ungrouped_entry
+from gutenbpe.migrate import group_of_ungrouped_entry
 
 INDEX_VERSION = 2
 """Version 2 adds each document's seams. An index of uncurated text has none, and says 1."""

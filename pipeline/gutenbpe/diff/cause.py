@@ -9,7 +9,7 @@ from typing import Any, Generic, Self, TypeVar
 from gutenbpe.common.files import sha256_file
 from gutenbpe.common.json_diff import ABSENT, differences
 from gutenbpe.common.parallel import sha256_files
-from gutenbpe.migrate_analysis import whole_code_sha256
+from gutenbpe.migrate import whole_code_sha256
 from gutenbpe.provenance.record import (
     SHIPPED_PARAMS,
     Hashes,

@@ -26,7 +26,7 @@ from gutenbpe.corpus.spans import Spans, as_spans, merged, sizes, without
 from gutenbpe.corpus.splits import Entry, read_documents, read_index
 from gutenbpe.diff.sides import Side
 from gutenbpe.gutenberg.catalog import language_code
-from gutenbpe.migrate_analysis import default_group
+from gutenbpe.migrate import default_group
 from gutenbpe.provenance.shipped import has_placeholders
 from gutenbpe.stages import scoring
 from gutenbpe.workspace.listing import input_files

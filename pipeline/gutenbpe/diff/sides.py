@@ -4,6 +4,7 @@ A revision's files are read through DVC's file system into a scratch folder, whi
 like any other workspace.
 """
 
+import hashlib
 import logging
 import subprocess
 from contextlib import closing, suppress
@@ -206,10 +207,15 @@ def _read_revision(ws: Workspace, commit: str, then: Workspace) -> None:
                         name = str(pattern.with_name(PurePosixPath(info["name"]).name))
                         if fnmatchcase(name, str(pattern)):
                             files.get_file(str(top / name), str(path := then.at(name)))
-                            if info["size"] and info["size"] != path.stat().st_size:
+                            if info.get("md5") not in (None, _md5(path)):
                                 path.unlink()  # The cache's copy is damaged.
     except DvcException as error:
         warn(f"DVC cannot read the outputs of commit {commit[:7]}: {error}")
+
+
+def _md5(path: Path) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
 
 
 def _fetch(ws: Workspace, commit: str) -> None:

@@ -5,8 +5,7 @@ import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from gutenbpe.common.markdown import code, grid
-from gutenbpe.common.terminal import printable
+from gutenbpe.common.wording import code, grid, printable
 from gutenbpe.diff.cause import BookChange, Cause, Changes, CodeChange, ValueChange
 from gutenbpe.diff.comparison import Comparison, Effect, FirstMerge, Fit, Ids, Named
 from gutenbpe.diff.scores import Row, Scores

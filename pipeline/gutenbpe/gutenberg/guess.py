@@ -74,7 +74,7 @@ class Guess:
 
 def stamp_of(guess: Guess) -> str:
     """Hash the parts of a guess that decide the body, so that a correction to them shows."""
-    facts = f"{guess.encoding};{spell_ranges(guess.kept)};{spell_ranges(guess.credits)}"
+    facts = f"{guess.encoding};{format_ranges(guess.kept)};{format_ranges(guess.credits)}"
     return sha256_bytes(facts.encode())[:8]
 
 
@@ -130,7 +130,7 @@ def nth_line(ranges: Ranges, line: int) -> int:
     raise IndexError("the ranges have too few lines")
 
 
-def spell_ranges(ranges: Ranges | None) -> str:
+def format_ranges(ranges: Ranges | None) -> str:
     return CREDITS_IN_KEPT if ranges is None else ", ".join(f"{a}-{b}" for a, b in ranges)
 
 
@@ -155,11 +155,11 @@ def parse_credits(text: str) -> Ranges | None:
     return None if text == CREDITS_IN_KEPT else parse_ranges(text)
 
 
-def spell_anchor(anchor: tuple[int, str] | None) -> str:
+def format_anchor(anchor: tuple[int, str] | None) -> str:
     return f"{anchor[0]} {anchor[1]}" if anchor else ""
 
 
-def spell_edges(edges: tuple[str, ...]) -> str:
+def format_edges(edges: tuple[str, ...]) -> str:
     return ", ".join(map(json.dumps, edges))
 
 

@@ -19,13 +19,7 @@ from gutenbpe.gutenberg.guess import (
     stamp_of,
     without,
 )
-from gutenbpe.gutenberg.replay import (
-    decode,
-    find_body,
-    placements,
-    sealed,
-    section_starts,
-)
+from gutenbpe.gutenberg.replay import decode, find_body, placements, section_starts, with_checks
 from gutenbpe.gutenberg.rights import Rights, find_rights
 from gutenbpe.gutenberg.strip import decode_book, strip_text
 
@@ -71,7 +65,7 @@ def _guess(book: Decoded) -> Guess:
         language=header.language,
         header_credit=header.credits,
     )
-    return sealed(book, with_sections(book, guess))
+    return with_checks(book, with_sections(book, guess))
 
 
 def with_sections(book: Decoded, guess: Guess) -> Guess:
@@ -113,7 +107,7 @@ def fit(raw: bytes, guess: Guess | None, pin: str) -> tuple[Decoded, Guess]:
         guess = guess_book(raw)
         book = decode(raw, guess.encoding)
         if book.sha256(guess.kept) != pin and (restored := restore_by_pin(book, guess, pin)):
-            book, guess = restored[0], sealed(restored[0], with_sections(*restored))
+            book, guess = restored[0], with_checks(restored[0], with_sections(*restored))
         return book, guess
     if guess.is_corrected:
         return fit_correction(raw, guess, pin)

@@ -23,7 +23,7 @@ from urllib.parse import unquote, urlsplit
 
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import sha256_bytes, stable_read
-from gutenbpe.common.terminal import progress
+from gutenbpe.common.wording import progress
 from gutenbpe.gutenberg.replay import MAX_BOOK_BYTES
 
 MAIN_SITE = "https://www.gutenberg.org"

@@ -138,7 +138,7 @@ def section_starts(sections: Mapping[str, int], kept: Ranges) -> dict[str, int]:
     return {name: at + 1 for at, name in names.items()}
 
 
-def sealed(book: Decoded, guess: Guess) -> Guess:
+def with_checks(book: Decoded, guess: Guess) -> Guess:
     """Return the guess as it is stored when its body is pinned: with an anchor and both checks."""
     digest = book.sha256(guess.lines("keep"))
     # Where the credits can't be told apart, this hash has to do the work of the pin.

@@ -8,10 +8,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from gutenbpe.common.markdown import one_line, table, text
-from gutenbpe.common.wording import count_of
+from gutenbpe.common.wording import count_of, one_line, table, text
 from gutenbpe.corpus.ledger import REASONS
-from gutenbpe.gutenberg.record import BookRecord, header_differences
+from gutenbpe.provenance.book import BookRecord, header_differences
 from gutenbpe.provenance.record import (
     NOT_STATED,
     SHIPPED_PARAMS,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gutenbpe.gutenberg.record import BookRecord, header_differences
+from gutenbpe.provenance.book import BookRecord, header_differences
 from gutenbpe.provenance.record import Provenance, recorded_params
 from gutenbpe.workspace.paths import Workspace
 

@@ -28,7 +28,8 @@ from pydantic import (
 
 from gutenbpe.common.errors import GutenbpeError, check_version
 from gutenbpe.common.files import atomic_write, read_json, sha256_bytes, write_json
-from gutenbpe.gutenberg.record import (
+from gutenbpe.migrate import convert_manifest, convert_provenance, convert_recorded_params
+from gutenbpe.provenance.book import (
     BookRecord,
     Omitted,
     Record,
@@ -37,7 +38,6 @@ from gutenbpe.gutenberg.record import (
     parsing,
     read_versioned,
 )
-from gutenbpe.migrate_records import convert_manifest, convert_provenance, convert_recorded_params
 from gutenbpe.workspace.params import Params, params_schema, parse_params
 from gutenbpe.workspace.paths import Workspace
 
@@ -181,7 +181,7 @@ class RecordedStage(Record):
 class Shipped(Record):
     """The keys of an export's copy, which has only what leads to the tokenizer and its report."""
 
-    dealt_by_path: Annotated[
+    splits_by_path: Annotated[
         Annotated[str, Field(pattern="^[012]*$")] | None, Field(exclude_if=lambda v: v is None)
     ] = None
     """The splits that hashes of the user's paths gave: 0 for train, 1 for val and 2 for test."""

@@ -23,7 +23,7 @@ from gutenbpe.common.errors import GutenbpeError, check_version
 from gutenbpe.common.files import read_json
 from gutenbpe.corpus.readers.kinds import RECORD_SUFFIXES, suffix_of, unpacked_name
 from gutenbpe.gutenberg.catalog import language_code
-from gutenbpe.gutenberg.record import Record
+from gutenbpe.provenance.book import Record
 from gutenbpe.provenance.record import (
     SHIPPED_PARAMS,
     Hashes,
@@ -119,7 +119,7 @@ def facts_of(provenance: Provenance) -> dict[str, Any]:
 
 
 def has_placeholders(provenance: Provenance) -> bool:
-    return provenance.shipped is not None and provenance.shipped.dealt_by_path is not None
+    return provenance.shipped is not None and provenance.shipped.splits_by_path is not None
 
 
 def file_placeholder(entry: str, position: int) -> str:

@@ -13,7 +13,7 @@ from gutenbpe.common.parallel import in_processes, thread_count
 from gutenbpe.common.wording import first_few
 from gutenbpe.gutenberg.catalog import Catalog, Selection, stated_rights
 from gutenbpe.gutenberg.edges import restore_by_pin
-from gutenbpe.gutenberg.guess import Guess, spell_ranges
+from gutenbpe.gutenberg.guess import Guess, format_ranges
 from gutenbpe.gutenberg.guessing import Findings, examine, guess_book
 from gutenbpe.gutenberg.mirrors import BOOKS_AT_A_TIME, Search, Sources, fetch_each, list_failures
 from gutenbpe.gutenberg.replay import decode, section_starts
@@ -321,9 +321,9 @@ def _moved_guesses(old: Guess, new: Guess) -> Iterator[str]:
     if old.encoding != new.encoding:
         yield f"encoding: {old.encoding} -> {new.encoding}"
     if old.kept != new.kept:
-        yield f"kept lines: {spell_ranges(old.kept)} -> {spell_ranges(new.kept)}"
+        yield f"kept lines: {format_ranges(old.kept)} -> {format_ranges(new.kept)}"
     if old.credits != new.credits:
-        before, after = (spell_ranges(guess.credits) or "none" for guess in (old, new))
+        before, after = (format_ranges(guess.credits) or "none" for guess in (old, new))
         yield f"lines of credits: {before} -> {after}"
     # Sections that only moved along with the body are the same.
     if old.sections != new.sections and _starts_in_body(old) != _starts_in_body(new):

@@ -16,10 +16,10 @@ from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import read_bytes, sha256_bytes
 from gutenbpe.gutenberg.guess import Decoded, Guess, merged, nth_line, without
 from gutenbpe.gutenberg.guessing import fit, fit_correction, with_sections
-from gutenbpe.gutenberg.record import BookRecord, guess_from_record, read_record
-from gutenbpe.gutenberg.replay import body_sha256, decode, sealed, section_starts
+from gutenbpe.gutenberg.replay import body_sha256, decode, section_starts, with_checks
 from gutenbpe.gutenberg.sections.choose import has_text_above
-from gutenbpe.migrate_books import encodings_once_guessed, lines_once_kept, sections_from_index
+from gutenbpe.migrate import encodings_once_guessed, lines_once_kept, sections_from_index
+from gutenbpe.provenance.book import BookRecord, guess_from_record, read_record
 from gutenbpe.stages import download, strip
 from gutenbpe.workspace.guesses import read_guesses, save_guesses
 from gutenbpe.workspace.params import Book, Params, load_params
@@ -55,7 +55,7 @@ def accept_corrections(ws: Workspace, ebooks: Sequence[int], say: Callable[[str]
                         f"in; run `gutenbpe add --update {book.ebook}`, then correct it again"
                     )
                 decoded, guess = fit_correction(raw, guesses[book.ebook], book.body_sha256)
-                guess = accepted[book.ebook] = sealed(decoded, guess)
+                guess = accepted[book.ebook] = with_checks(decoded, guess)
                 if guess.credits is not None:
                     book = replace(book, body_sha256=decoded.sha256(guess.kept))
                 strip.clean(book, raw, params.strip.credits, guess)  # the sections must fit too
@@ -125,7 +125,7 @@ def complete_guess(raw: bytes, recorded: Guess | None, pin: str) -> Guess | None
         found, pinned = body_sha256(book, guess, pin)
         if found != pinned:
             book, guess = _search_for_body(raw, guess, pin)
-        return sealed(book, guess if guess.sections else with_sections(book, guess))
+        return with_checks(book, guess if guess.sections else with_sections(book, guess))
     return None
 
 

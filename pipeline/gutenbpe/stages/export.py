@@ -28,8 +28,8 @@ from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import read_bytes, read_json, sha256_bytes, sha256_file, write_bytes
 from gutenbpe.common.parallel import sha256_files
 from gutenbpe.corpus.splits import Entry, read_index
-from gutenbpe.gutenberg.record import describe_header_differences, header_differences, read_record
 from gutenbpe.provenance import card, intoto, shipped
+from gutenbpe.provenance.book import describe_header_differences, header_differences, read_record
 from gutenbpe.provenance.record import (
     Curation,
     Manifest,
@@ -325,7 +325,7 @@ def _write_formats(ws: Workspace, params: Params, provenance: Provenance | None)
     keep_only(ws.export_dir, ())
     if params.train.base:
         base = base_of_trained(ws, params.train.base, model)
-        write_bytes(ws.export_dir / editing.FILE_NAME, editing.dumps(model, base))
+        write_bytes(ws.export_dir / editing.OLD_IDS_FILE_NAME, editing.dump_old_ids(model, base))
     elif not params.export.formats:
         hold_open(ws.export_dir)
     for name in params.export.formats:
@@ -374,12 +374,12 @@ def _read_template(path: Path) -> str:
 
 def _with_proof(ws: Workspace, provenance: Provenance, model: Model, folder: Path) -> Model:
     """Write the folder's card and provenance, and return the model with the proof in its config."""
-    by_path = read_json(ws.dealt_by_path)["splits"] if provenance.files else ""
-    part = _shipped_part(ws, provenance, Shipped(dealt_by_path=by_path))
+    by_path = read_json(ws.splits_by_path)["splits"] if provenance.files else ""
+    part = _shipped_part(ws, provenance, Shipped(splits_by_path=by_path))
     write_bytes(folder / card.FILE_NAME, text := card_of(ws, part, provenance.params.files))
     template = model.chat_template
     about = Shipped(
-        dealt_by_path=by_path,
+        splits_by_path=by_path,
         card_sha256=sha256_bytes(text),
         chat_template_sha256=None if template is None else sha256_bytes(template.encode()),
     )

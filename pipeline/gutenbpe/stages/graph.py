@@ -136,7 +136,7 @@ CONTENTS: dict[str, Callable[[W, Params], list[Path]]] = {
         *(at(s) for s in SPLITS for at in (ws.split_text, ws.split_index, ws.split_groups)),
         ws.ledger,
         *([ws.duplicates] if params.curate.duplicates != "keep" else []),
-        *([ws.dealt_by_path] if params.files else []),
+        *([ws.splits_by_path] if params.files else []),
     ],
     W.tokens_dir: lambda ws, _: [at(s) for s in SPLITS for at in (ws.tokens, ws.offsets)],
     W.baselines_dir: lambda ws, params: [*map(ws.baseline, sorted(params.sweep.baselines))],

@@ -11,7 +11,7 @@ from gutenbpe.bpe.codec import Codec
 from gutenbpe.common.errors import inform
 from gutenbpe.common.files import write_json
 from gutenbpe.common.parallel import thread_count
-from gutenbpe.common.terminal import progress
+from gutenbpe.common.wording import progress
 from gutenbpe.stages import scoring
 from gutenbpe.stages.train import base_of, models_at, stored_options
 from gutenbpe.workspace.params import Params

@@ -14,14 +14,13 @@ from gutenbpe.common.errors import GutenbpeError, inform, silenced
 from gutenbpe.common.files import atomic_write, write_json
 from gutenbpe.common.parallel import ordered_map
 from gutenbpe.common.pools import FileSpan
-from gutenbpe.common.terminal import progress
-from gutenbpe.common.wording import count_of
+from gutenbpe.common.wording import count_of, progress
 from gutenbpe.corpus.assignment import Assigned, Fractions, Names, SplitAssigner
 from gutenbpe.corpus.curation import Book, OutlineWriter, Sections, curate
 from gutenbpe.corpus.ledger_check import verify_ledger
 from gutenbpe.corpus.splits import write_split
 from gutenbpe.gutenberg.catalog import language_code
-from gutenbpe.gutenberg.record import read_record, recorded_starts
+from gutenbpe.provenance.book import read_record, recorded_starts
 from gutenbpe.stages import files
 from gutenbpe.workspace.params import Params, SplitParams
 from gutenbpe.workspace.paths import SPLITS, Workspace
@@ -58,9 +57,9 @@ def run(ws: Workspace, params: Params, replay: Iterable[str] = ()) -> None:
     if params.files:
         drawn = rule.by_path if isinstance(rule, Fractions) else ()
         digits = "".join(str(SPLITS.index(name)) for name in drawn)
-        write_json(ws.dealt_by_path, {"version": 1, "splits": digits})
+        write_json(ws.splits_by_path, {"version": 1, "splits": digits})
     else:
-        ws.dealt_by_path.unlink(missing_ok=True)
+        ws.splits_by_path.unlink(missing_ok=True)
 
 
 def _book(ws: Workspace, split: SplitParams, ebook: int, group: str | None) -> Book:

@@ -6,13 +6,13 @@ from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import sha256_bytes, write_bytes
 from gutenbpe.common.parallel import ordered_map
 from gutenbpe.common.pools import FileSpan
-from gutenbpe.common.terminal import progress
+from gutenbpe.common.wording import progress
 from gutenbpe.gutenberg import replay
 from gutenbpe.gutenberg.guess import Decoded, Guess, Ranges, nth_line, without
 from gutenbpe.gutenberg.guessing import fit, missing_entry, with_sections
 from gutenbpe.gutenberg.mirrors import landing_page, source_url
-from gutenbpe.gutenberg.record import BlankLines, BookRecord, header_facts, replay_facts
 from gutenbpe.gutenberg.rights import name_copyrighted, rights_of
+from gutenbpe.provenance.book import BlankLines, BookRecord, header_facts, replay_facts
 from gutenbpe.workspace.guesses import read_guesses
 from gutenbpe.workspace.params import SAMPLE_EBOOK, Book, Params, StripParams
 from gutenbpe.workspace.paths import Workspace, hold_open, keep_only

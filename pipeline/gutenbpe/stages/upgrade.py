@@ -5,7 +5,7 @@ from collections.abc import Iterator, MutableMapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from gutenbpe import migrate_dag, migrate_params
+from gutenbpe import migrate
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import read_bytes, sha256_bytes, write_bytes
 from gutenbpe.common.wording import first_few
@@ -28,29 +28,29 @@ def upgrade(ws: Workspace) -> init.Changes:
         raise GutenbpeError(f"{ws.params_file} is missing; `gutenbpe init DIR` makes a workspace")
     changes = init.Changes()
     with workspace_lock(ws):
-        stamp = migrate_dag.upgrade_stamp(code.read_stamp(ws))
+        stamp = migrate.upgrade_stamp(code.read_stamp(ws))
         init.refuse_taken_places(ws, _new_places(ws, stamp))
-        values = migrate_params.drop_removed_kind(read_yaml(ws.params_file))
+        values = migrate.drop_removed_kind(read_yaml(ws.params_file))
         params = parse_params(values, ws.params_file.name)
         typed = read_bytes(ws.params_file)
-        converted = migrate_params.upgrade_params_text(typed)
+        converted = migrate.upgrade_params_text(typed)
         files = _pipeline_files(ws, stamp, params)
         files[ws.params_file] = with_missing_params(converted, params)
-        if converted != typed or (params.files and migrate_dag.read_files_otherwise(stamp)):
-            migrate_params.warn_of_new_reading()
+        if converted != typed or (params.files and migrate.read_files_otherwise(stamp)):
+            migrate.warn_of_new_reading()
 
-        config, linked = ws.at(init.DVC_CONFIG), migrate_dag.unwanted_cache_type(stamp)
+        config, linked = ws.at(init.DVC_CONFIG), migrate.unwanted_cache_type(stamp)
         files[config] = init.dvc_config(ws, linked)
         if linked and b"hardlink" not in files[config]:
-            migrate_dag.separate_from_cache(ws.root)
+            migrate.separate_from_cache(ws.root)
         had_guesses = ws.guesses_file.exists()
         write_missing_entries(ws, params)
         warn_of_lost_prose(ws, params)
         changes.written += [] if had_guesses else [ws.guesses_file]
-        files[ws.root / ".gitignore"] = _gitignore(ws, migrate_dag.retired_ignore_rules(stamp))
+        files[ws.root / ".gitignore"] = _gitignore(ws, migrate.retired_ignore_rules(stamp))
         if _needs_git(ws):  # A workspace that came in an archive has no repository.
             files |= {path: data for path, data in init.ensure_git(ws).items() if not path.exists()}
-        migrate_dag.remove_retired_files(ws.root, stamp)
+        migrate.remove_retired_files(ws.root, stamp)
 
         # The stamp comes last, so that an interrupted upgrade can be repeated.
         for path, data in (files | {ws.code_stamp: init.stamp()}).items():
@@ -92,7 +92,7 @@ def _pipeline_files(ws: Workspace, stamp: dict[str, Any], params: Params) -> dic
     files = {ws.dvc_file: _with_sources(ws, params, merged, skip=conflicts)}
     stages = dvcfile.round_trip().load(merged).get("stages", {})
     files |= _lock_without(ws, {key.removeprefix("stages.") for key in last} - set(stages))
-    migrate_dag.warn_of_retired_names(stages)
+    migrate.warn_of_retired_names(stages)
     if conflicts:
         proposed = ws.dvc_file.with_name("dvc.yaml.new")
         files[proposed] = _with_sources(ws, params, fresh)
@@ -134,14 +134,14 @@ def _merged(
             "a new one"
         )
     header = fresh.partition(b"\n\n")[0] + b"\n"
-    text = migrate_dag.with_header(written.replace(b"\r\n", b"\n"), header)
+    text = migrate.with_header(written.replace(b"\r\n", b"\n"), header)
     bare, comments = _lift_comments(text)
     editor = dvcfile.round_trip()
     theirs = editor.load(bare) or editor.map()
     conflicts = _merge(theirs, editor.load(fresh), last)
     if theirs == before:
         return written, conflicts
-    for gone, heir in migrate_dag.MERGED_STAGES.items():
+    for gone, heir in migrate.MERGED_STAGES.items():
         if gone not in theirs.get("stages", ()):
             comments.setdefault(("stages", heir), []).extend(comments.get(("stages", gone), ()))
     return _put_comments_back(dvcfile.dump(theirs), comments), conflicts

@@ -14,7 +14,7 @@ from torch.utils.data import Dataset
 
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import StrPath
-from gutenbpe.migrate_library import upgraded_dataset_state
+from gutenbpe.migrate import upgraded_dataset_state
 from gutenbpe.tokens.tokenfiles import Layout, check_raw_dtype, read_layout, read_range, token_files
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import atomic_write, stable_read
-from gutenbpe.common.terminal import progress
+from gutenbpe.common.wording import progress
 from gutenbpe.tokens import formats, tokenfiles
 
 _ROUNDS = 8

@@ -12,13 +12,13 @@ from gutenbpe.common.files import MAX_FILE_BYTES, read_bytes, write_bytes
 from gutenbpe.gutenberg.guess import (
     Guess,
     Label,
+    format_anchor,
+    format_edges,
+    format_ranges,
     parse_credits,
     parse_edges,
     parse_numbered,
     parse_ranges,
-    spell_anchor,
-    spell_edges,
-    spell_ranges,
 )
 from gutenbpe.gutenberg.replay import DAMAGED_UTF8
 from gutenbpe.workspace.paths import Workspace, workspace_lock
@@ -89,14 +89,14 @@ def _format_entry(ebook: int, guess: Guess) -> str:
         "catalog_rights": guess.catalog_rights,
         "header_credit": guess.header_credit,
         "encoding": guess.encoding,
-        "kept": spell_ranges(guess.kept),
-        "credits": spell_ranges(guess.credits),
+        "kept": format_ranges(guess.kept),
+        "credits": format_ranges(guess.credits),
         "dropped": ", ".join(f"{first}-{last} {kind}" for first, last, kind in guess.dropped),
         "between": guess.between,
         "sections": starts(guess.sections),
         "sections_with_credits": starts(guess.sections_with_credits),
-        "anchor": spell_anchor(guess.anchor),
-        "edges": spell_edges(guess.edges),
+        "anchor": format_anchor(guess.anchor),
+        "edges": format_edges(guess.edges),
         "check": f"{guess.stamp} {guess.digest}".strip(),
     }
     entry = {ebook: {key: value for key, value in values.items() if value not in (None, "")}}

@@ -31,7 +31,7 @@ from gutenbpe.bpe.limits import EOT, FORMATS, MAX_VOCAB_SIZE
 from gutenbpe.bpe.train.options import TrainOptions
 from gutenbpe.common.options import TEXT, WrongValueError, check_option, must_be, refuse_repeats
 from gutenbpe.corpus.readers.options import Kind, Missing, ReadOptions
-from gutenbpe.migrate_params import refuse_removed_kind
+from gutenbpe.migrate import refuse_removed_kind
 from gutenbpe.workspace.paths import SPLITS, Workspace
 from gutenbpe.workspace.validation import adapter_of, read_yaml, validate
 

@@ -60,7 +60,7 @@ class Workspace:
     curation = _At("data/curated/summary.json")
     splits_dir = _At("data/splits")
     ledger = _At("data/splits/ledger.jsonl")
-    dealt_by_path = _At("data/splits/by-path.json")
+    splits_by_path = _At("data/splits/by-path.json")
     duplicates = _At("data/splits/duplicates.jsonl")
     duplicates_scratch = _At("data/splits/.duplicates.partial")
     tokenizer = _At("data/bpe.json")

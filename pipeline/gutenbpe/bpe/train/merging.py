@@ -14,7 +14,7 @@ from gutenbpe.bpe.limits import MAX_VOCAB_BYTES
 from gutenbpe.bpe.model import NO_TOKEN, Model, Pair
 from gutenbpe.bpe.train.options import TrainOptions
 from gutenbpe.common.errors import warn
-from gutenbpe.common.terminal import progress
+from gutenbpe.common.wording import progress
 
 _HIGHEST = 2**64 - 1
 

@@ -14,7 +14,7 @@ from gutenbpe.bpe.train.merging import learn_on
 from gutenbpe.bpe.train.options import TrainOptions, not_widened
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.parallel import ordered_map
-from gutenbpe.common.terminal import progress
+from gutenbpe.common.wording import progress
 
 if TYPE_CHECKING:  # plain training needs no numpy
     from numpy.typing import NDArray

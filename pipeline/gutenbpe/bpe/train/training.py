@@ -20,7 +20,7 @@ from gutenbpe.bpe.train.superwords import Summary, second_phase
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import StrPath
 from gutenbpe.common.options import check_options
-from gutenbpe.common.terminal import progress
+from gutenbpe.common.wording import progress
 
 if TYPE_CHECKING:  # the readers are slow to import
     from gutenbpe.corpus.readers.reader import Reader, UserText

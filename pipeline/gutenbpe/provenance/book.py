@@ -32,21 +32,21 @@ from gutenbpe.gutenberg.guess import (
     Guess,
     Label,
     Ranges,
+    format_anchor,
+    format_edges,
+    format_ranges,
     line_numbers,
     merged,
     parse_credits,
     parse_edges,
     parse_numbered,
     parse_ranges,
-    spell_anchor,
-    spell_edges,
-    spell_ranges,
     stamp_of,
     without,
 )
 from gutenbpe.gutenberg.replay import MAX_BOOK_LINES, Dropped, section_starts, with_added
 from gutenbpe.gutenberg.rights import Rights
-from gutenbpe.migrate_records import MALFORMED, convert_book_record
+from gutenbpe.migrate import MALFORMED, convert_book_record
 
 RECORD_VERSION = 3
 _LONGEST_QUOTE = 200
@@ -207,12 +207,12 @@ def read_record(path: Path) -> BookRecord:
 def replay_facts(guess: Guess, added: Ranges) -> Replay:
     """Return what a record's other keys don't say of its guess, which counts the `added` lines."""
     return Replay(
-        credits=spell_ranges(guess.credits),
+        credits=format_ranges(guess.credits),
         between=guess.between,
-        anchor=spell_anchor(guess.anchor),
+        anchor=format_anchor(guess.anchor),
         check=guess.digest,
-        edges=spell_edges(guess.edges),
-        added=spell_ranges(added),
+        edges=format_edges(guess.edges),
+        added=format_ranges(added),
         catalog_rights=guess.catalog_rights or "",
     )
 

@@ -167,6 +167,8 @@ def test_new_boilerplate_leaves_the_splits_and_the_tokenizer_alone(ws, mirror, t
     book = tmp_path / "mirror/cache/epub/1661/pg1661.txt"
     book.parent.mkdir(parents=True)
     shutil.copyfile(mirror.parent / "editions/pg1661-same-body.txt", book)
+    md5 = hashlib.md5(ws.raw(1661).read_bytes()).hexdigest()
+    (ws.root / ".dvc/cache/files/md5" / md5[:2] / md5[2:]).unlink()  # or download would find it
     shutil.rmtree(ws.raw_dir)
     dvc(ws, "repro", "--force", "download", GUTENBERG_MIRROR=tmp_path / "mirror")
     repro = dvc(ws, "repro")

@@ -6,7 +6,7 @@
 stages:
   download:
     cmd: gutenbpe stage download
-    params: [books, strip, files]
+    params: [books, strip, files, sweep.baselines]
     deps: [pipeline, books.jsonl, guesses.yaml]
     outs:
       - data/raw: {persist: true}

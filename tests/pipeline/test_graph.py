@@ -125,3 +125,14 @@ def test_dvc_clears_nothing_before_the_refusal(sample):
     repro = dvc(sample, "repro", check=False)
     assert repro.returncode and "leads into data/raw" in repro.stderr
     assert all(path.exists() for path in mine)
+
+
+@pytest.mark.slow
+def test_a_baseline_that_is_put_among_the_outputs_later_is_not_cleared(sample):
+    dvc(sample, "repro", "download")
+    sample.baselines_dir.mkdir()
+    (mine := sample.baselines_dir / "rival.json").write_text("mine")
+    set_params(sample, {"sweep.baselines": {"rival": sample.relative(mine)}})
+    repro = dvc(sample, "repro", check=False)
+    assert "'download'" in repro.stderr and "leads into data/baselines" in repro.stderr
+    assert mine.exists()

@@ -55,9 +55,12 @@ class Stage:
 
 
 STAGES = {
-    # It runs first, and follows `files` so that it can check an entry before DVC looks for it.
+    # It runs first, and follows the user's paths so that it can check each before DVC looks for
+    # it, or clears an output folder in which it lies.
     "download": Stage(
-        params=["books", "strip", "files"], deps=[W.pins_file, W.guesses_file], outs=[W.raw_dir]
+        params=["books", "strip", "files", "sweep.baselines"],
+        deps=[W.pins_file, W.guesses_file],
+        outs=[W.raw_dir],
     ),
     # The placeholder lets later stages depend on data/files while `files` is empty.
     "strip": Stage(

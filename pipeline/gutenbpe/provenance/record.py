@@ -388,12 +388,8 @@ def folder_name(path: str) -> str:
 
 def named_paths(params: Params, stages: Iterable[str] = _READ_LOCAL_SOURCES) -> dict[str, str]:
     """Return the user's paths that these stages read, each with the first stage to read it."""
-    by_stage = {
-        "files": [entry.path for entry in params.files],
-        "train": [params.train.base] if params.train.base else [],
-        "sweep": list(params.sweep.baselines.values()),
-        "export": params.export.template_files,
-    }
+    # A key's section has the name of the first stage that reads it.
+    by_stage = {key.partition(".")[0]: paths for key, paths in params.sources.items()}
     named: dict[str, str] = {}
     for stage in stages:
         for path in by_stage.get(stage, ()):

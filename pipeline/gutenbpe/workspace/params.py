@@ -459,6 +459,16 @@ class Params:
             wanted += ", with train.reserved_tokens" if self.train.reserved_tokens else ""
             raise must_be(wanted, size, *path)
 
+    @property
+    def sources(self) -> dict[str, list[str]]:
+        """The user's files and folders, by the key of params.yaml that names them."""
+        return {
+            "files": [entry.path for entry in self.files],
+            "train.base": [self.train.base] if self.train.base else [],
+            "sweep.baselines": list(self.sweep.baselines.values()),
+            "export.chat_template": self.export.template_files,
+        }
+
     def as_dict(self) -> dict[str, Any]:
         """The params as plain JSON values with defaults filled in, as `parse_params` reads them.
 

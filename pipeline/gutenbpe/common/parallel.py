@@ -2,8 +2,8 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
@@ -122,18 +122,23 @@ def _threads(job: Job, count: int, size: Callable[[Any], int] | None) -> Iterato
         executor.shutdown(cancel_futures=True)
 
 
-def sha256_files(paths: Iterable[Path]) -> dict[Path, str]:
-    """Hash many files on every core.
+def sha256_files(paths: Collection[Path]) -> dict[Path, str]:
+    """Hash many files on every core. The caller's thread does the small ones."""
+    with hashing_large_files(paths) as started:
+        small = {path: sha256_file(path) for path in paths if path not in started}
+        return small | {path: future.result() for path, future in started.items()}
 
-    The large ones go to threads, largest first, while the caller's thread does the small ones.
+
+@contextmanager
+def hashing_large_files(paths: Iterable[Path]) -> Iterator[dict[Path, Future[str]]]:
+    """Have threads hash the large files among these, largest first, while the block runs.
+
     The ordered map would have the threads wait for each large file in turn.
     """
     sizes = {path: os.path.getsize(path) for path in paths}
     large = sorted((p for p in sizes if sizes[p] > _SMALL_BYTES), key=lambda path: -sizes[path])
     pool = ThreadPoolExecutor(thread_count(None))
     try:
-        started = pool.map(sha256_file, large)
-        hashes = {path: sha256_file(path) for path in sizes if sizes[path] <= _SMALL_BYTES}
-        return hashes | dict(zip(large, started, strict=True))
+        yield {path: pool.submit(sha256_file, path) for path in large}
     finally:
         pool.shutdown(cancel_futures=True)

@@ -5,8 +5,11 @@ import re
 import tarfile
 
 import pytest
+import yaml
 
 from gutenbpe.stages import dvcfile, graph
+from gutenbpe.stages.required import with_missing_params
+from gutenbpe.workspace.params import parse_params
 from gutenbpe.workspace.paths import Workspace
 from gutenbpe.workspace.validation import read_yaml
 from support.workspaces import dvc, git
@@ -178,3 +181,13 @@ def test_a_stage_that_uses_what_is_gone_is_named(cli, second):
 def test_a_merged_stage_names_the_one_that_does_its_work(cli, sample, gone, heir):
     status, _, err = cli(sample, "stage", gone)
     assert status == 1 and f"part of the {heir} stage" in err
+
+
+def test_an_upgrade_adds_every_param_that_a_stage_names():
+    text = b"split: {by: section, train: 0.8, val: 0.1, test: 0.1}\ntrain: {vocab_size: 300}\n"
+    params = parse_params(yaml.safe_load(text))
+    values = yaml.safe_load(with_missing_params(text, params))
+    for name in (name for stage in graph.STAGES.values() for name in stage.params):
+        section, _, key = name.partition(".")
+        assert key in values[section] if key else section in values, name
+    assert parse_params(values) == params

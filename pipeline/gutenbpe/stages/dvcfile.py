@@ -165,7 +165,7 @@ def _read_stages(ws: Workspace) -> dict[str, Any]:
 
 def _renew(ws: Workspace, params: Params, name: str, stage: dict[str, Any]) -> None:
     if name == "files":
-        paths = graph.sources(params)["files"]
+        paths = params.sources["files"]
         listed = any(map(_NOT_FOR_THE_REMOTE.search, paths))
         entries = [{"path": _as_dep(path)} for path in paths] if listed else "${files}"
         if stage.get("matrix") != {"file": entries}:
@@ -197,7 +197,7 @@ def _replace(items: list[Any], old: Sequence[str], new: Sequence[str]) -> None:
 
 
 def _sources(ws: Workspace, params: Params, name: str) -> list[str]:
-    named = graph.sources(params)
+    named = params.sources
     if name == "split" and _base_decides_copies(ws, params):
         return named[_BASE]
     return [path for key in graph.STAGES[name].source_keys for path in named[key]]

@@ -11,7 +11,10 @@ from gutenbpe.workspace.validation import read_yaml
 
 _LISTS = ("books", "files")
 _SECTIONS = ("strip", "curate", "encode", "ngram", "sweep", "export", "probe")
-_KEYS = ("train.normalizer", "probe.vocab_sizes", "probe.train_bytes", "probe.seeds")
+_KEYS = (
+    *("train.normalizer", "sweep.baselines"),
+    *("probe.vocab_sizes", "probe.train_bytes", "probe.seeds"),
+)
 
 
 def add_missing_params(ws: Workspace) -> None:

@@ -15,7 +15,7 @@ from gutenbpe.workspace.paths import Workspace
 def refuse_sources_in_outputs(ws: Workspace, params: Params) -> None:
     """DVC clears an output before its stage runs, so none may overlap the user's own files."""
     places = {place: _locations(ws.at(place)) for place in graph.places()}
-    for key, paths in graph.sources(params).items():
+    for key, paths in params.sources.items():
         for source in paths:
             reached = _reached_from(ws.root / source)
             for place, locations in places.items():

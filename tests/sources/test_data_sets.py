@@ -174,3 +174,51 @@ def test_gitignore_rules_mean_what_they_do_to_git(tmp_path):
         if theirs:
             ours = text_files(tmp_path, warns=False)
             assert [file.relative_to(tmp_path).as_posix() for file in ours] == sorted(theirs)
+
+
+@pytest.mark.parametrize(
+    "data_files",
+    [
+        "[{split: train, path: [a.jsonl, test_a.jsonl]}, {split: test_sft, path: ./holdout/*},"
+        " {split: validation, path: '**/b.*'}]",
+        "{train: '*.jsonl', test: holdout/**, dev: [x/b.jsonl]}",
+    ],
+)
+def test_a_card_says_which_files_are_held_out(tmp_path, data_files):
+    splits = {"a.jsonl": None, "test_a.jsonl": None, "holdout/a.jsonl": "test", "x/b.jsonl": "val"}
+    fill(tmp_path / "en", splits)
+    card = f"---\nconfigs:\n- data_files: '*'\n- data_dir: en\n  data_files: {data_files}\n---\n"
+    write_files(tmp_path, {"README.md": card.replace("\n", "\r\n").encode()})
+    found = read_documents(tmp_path)
+    assert {b"".join(text.blocks).decode(): text.split for text in found} == splits
+    write_files(tmp_path, {"README.md": b"---\nconfigs: [\n---\n"})
+    with pytest.raises(GutenbpeError, match=r"`configs` in .*README\.md cannot be read"):
+        texts(tmp_path)
+
+
+def test_the_front_matter_of_notes_makes_no_data_set(tmp_path):
+    fill(tmp_path, ["blood test 2.md", "dev notes.md"])
+    write_files(tmp_path, {"README.md": b"---\ntitle: Notes\ntags: [home]\n---\nlicense: no\n"})
+    assert [text.split for text in read_documents(tmp_path)] == [None] * 3
+
+
+def test_a_small_note_does_not_hide_the_chats_beside_it(tmp_path):
+    chat = json.dumps({"title": "Lunch", "body": "Shall we meet at one?"}).encode()
+    write_files(tmp_path, {"a.json": chat, "b.json": chat, "note.txt": b"From May."})
+    with pytest.raises(GutenbpeError, match="there is no field 'text'"):
+        texts(tmp_path)
+
+
+def test_a_link_gives_the_same_splits_as_a_copy_in_its_place(tmp_path):
+    params = {"files": [{"path": "notes"}], "curate": {"duplicates": "drop"}}
+    ws = new_workspace(tmp_path, params, sample=False)
+    link = fill(ws.root / "notes", [f"{number}.md" for number in range(60)]) / "0 latest.md"
+    link.symlink_to("7.md")
+    results = []
+    for _ in range(2):
+        build(ws, "files", "split")
+        results.append([path.read_bytes() for path in (ws.split_text("train"), ws.splits_by_path)])
+        link.unlink()
+        link.write_text("7.md")
+    assert results[0] == results[1]
+    assert json.loads(ws.ledger.read_text().splitlines()[0])["bytes_dropped"] == {"copy": 4}

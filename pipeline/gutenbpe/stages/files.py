@@ -30,11 +30,16 @@ def write_manifest(ws: Workspace, position: int, entry: FilesEntry, names: Itera
 
 
 def readers(ws: Workspace, params: Params) -> list[Reader]:
-    """Return, for each entry, the reader of the files in its manifest."""
-    found = []
+    """Return, for each entry, the reader of the files in its manifest.
+
+    An archive or `dvc pull` may turn a link into a copy, with the same hashes. So where copies are
+    dropped anyway, a link is read as one, and both forms of the folder give the same splits.
+    """
+    found, drops_copies = [], params.curate.duplicates != "keep"
     for position, entry in enumerate(params.files):
         names = list(read_manifest(ws.manifest(position)).hashes)
-        found.append(Reader([(entry.path, names)], entry.read_options, ws.root))
+        inputs = [(entry.path, names)]
+        found.append(Reader(inputs, entry.read_options, ws.root, reads_links=drops_copies))
     refuse_overlap(found)
     return found
 

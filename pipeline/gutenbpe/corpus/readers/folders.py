@@ -5,12 +5,12 @@ The functions for data sets take names that are relative to the folder that the 
 
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from posixpath import basename, dirname, join
-from typing import TYPE_CHECKING, NoReturn
+from posixpath import basename, dirname, join, normpath
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from gutenbpe.common.decoding import decode
 from gutenbpe.common.errors import GutenbpeError, warn
@@ -255,6 +255,42 @@ def held_out(names: Sequence[str], trusted: Iterable[str]) -> dict[str, str]:
         for name, word in words.items()
         if not word["train"] and (name in trusted or _around(word) in trained)
     }
+
+
+def splits_in_card(card: Path, metadata: bytes, names: Sequence[str]) -> dict[str, str]:
+    """Map files to train, val or test, as the `configs` in the YAML of a Hub card assign them.
+
+    A file that any config holds out is held out.
+    """
+    if not re.search(rb"(?m)^configs:", metadata):
+        return {}
+    import yaml
+    from pathspec import GitIgnoreSpec
+
+    patterns: dict[str, set[str]] = {"train": set(), "val": set(), "test": set()}
+    try:
+        for config in yaml.load(metadata, yaml.BaseLoader)["configs"]:
+            for split, path in _data_files(config.get("data_files")):
+                if word := _SPLIT_WORD.search(f"{split}/"):
+                    whole = normpath(join("/", config.get("data_dir", ""), path))
+                    patterns[next(filter(word.group, patterns))].add(whole)
+        specs = {split: GitIgnoreSpec.from_lines(lines) for split, lines in patterns.items()}
+    except (yaml.YAMLError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise GutenbpeError(
+            f"the `configs` in {card} cannot be read, so the data set's test files are unknown; "
+            "correct that YAML, or name the files that you want"
+        ) from None
+    return {name: split for split, spec in specs.items() for name in filter(spec.match_file, names)}
+
+
+def _data_files(listed: Any) -> Iterator[tuple[str, str]]:
+    """Yield each split's name with each of its patterns. A bare pattern names no split."""
+    if isinstance(listed, dict):
+        listed = [{"split": split, "path": paths} for split, paths in listed.items()]
+    for item in listed or ():
+        if isinstance(item, dict):
+            for path in [item["path"]] if isinstance(item["path"], str) else item["path"]:
+                yield item["split"], path
 
 
 def _split_word(name: str) -> re.Match[str] | None:

@@ -30,6 +30,10 @@ _CODE = re.compile(
     r"|swift|dart|r|jl|m|hs|ml|exs?|erl|clj|lisp|zig|f90|sql|sh|ps1)$"
 )
 _MARKS_A_DATA_SET = re.compile(r"(^|/)dataset_(infos?|dict)\.json$")
+_FRONT_MATTER = re.compile(rb"(?ms)---(.*?)(?:^---|\Z)")
+_CARD_KEY = re.compile(
+    rb"(?m)^(configs|dataset_info|license|language|pretty_name|(size|task)_categories)s?:"
+)
 _METADATA = re.compile(
     r"(^|/)((readme([-_.]\w\w)?|licen[cs]e|copying|citation|changelog|datasheet|dataset_?card)"
     r"(\.(md|txt|rst|cff|bib))?"
@@ -64,7 +68,8 @@ def kinds_in_folder(
 
     `names` are relative to the folder. Those that are left out are named in a warning.
     """
-    is_marked = any(map(_MARKS_A_DATA_SET.search, names)) or _has_card(folder, names)
+    card = _card_metadata(folder, names)
+    is_marked = bool(card) or any(map(_MARKS_A_DATA_SET.search, names))
     if options.kind == "text":
         kinds = dict.fromkeys(names, "text")
     else:
@@ -86,8 +91,11 @@ def kinds_in_folder(
             )
     records = [name for name in kinds if kinds[name] != "text"]
     if any(_CODE.search(name.lower()) for name in kinds.keys() - records):
-        return kinds, folders.held_out(records, trusted=[])  # a program's tests are no split
-    return kinds, folders.held_out([*kinds], trusted=kinds if is_marked else records)
+        splits = folders.held_out(records, trusted=[])  # a program's tests are no split
+    else:
+        splits = folders.held_out([*kinds], trusted=kinds if is_marked else records)
+    splits |= folders.splits_in_card(folder / "README.md", card, [*kinds])
+    return kinds, {name: split for name, split in splits.items() if split != "train"}
 
 
 def _of_kind(data: list[str], kind: str) -> list[str]:
@@ -137,7 +145,10 @@ def _by_contents(
     if lacking and not texts:
         return kinds
     if is_marked or (texts and all(suffix_of(name) in (".txt", "") for name in texts)):
-        return dict.fromkeys(texts, "text")  # a data set of text files; its tables describe them
+        # Small tables describe a data set of text files. Larger ones are the data, as chats are.
+        tables = [name for name in lacking if "metadata." not in name.lower()]
+        are_data = _bytes(folder, tables) > _bytes(folder, texts)
+        return kinds if are_data else dict.fromkeys(texts, "text")
     if lacking:
         warn(f"read {counted(lacking)} in {folder} as plain text, for lack of the field {field!r}")
     return dict.fromkeys(names, "text")
@@ -174,9 +185,13 @@ def _bytes(folder: Path, names: list[str]) -> int:
     return sum((folder / name).stat().st_size for name in names)
 
 
-def _has_card(folder: Path, names: Sequence[str]) -> bool:
-    """Whether the README opens with YAML, as a data set's does on the Hugging Face Hub."""
-    return "README.md" in names and _start(folder / "README.md").startswith(b"---")
+def _card_metadata(folder: Path, names: Sequence[str]) -> bytes:
+    """Return the YAML that opens the README of a data set from the Hugging Face Hub, or nothing.
+
+    Notes and web pages open with YAML too, but with other keys.
+    """
+    found = "README.md" in names and _FRONT_MATTER.match(_start(folder / "README.md"))
+    return found[1] if found and _CARD_KEY.search(found[1]) else b""
 
 
 def _shape(file: Path, kind: str, field: str) -> str:

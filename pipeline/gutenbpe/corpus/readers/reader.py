@@ -55,9 +55,17 @@ class Reader:
     """The text of some files and folders. It settles each file's format before it reads any."""
 
     def __init__(
-        self, inputs: Iterable[tuple[str, Sequence[str]]], options: ReadOptions, root: Path = Path()
+        self,
+        inputs: Iterable[tuple[str, Sequence[str]]],
+        options: ReadOptions,
+        root: Path = Path(),
+        *,
+        reads_links: bool = False,
     ) -> None:
-        """Each input is a path and the files that it stands for. All are relative to `root`."""
+        """Each input is a path and the files that it stands for. All are relative to `root`.
+
+        With `reads_links`, a link to another file of a folder is read as a copy of it would be.
+        """
         check_options(options)
         self.options = options = replace(options, field=str(options.field))
         self.files: list[UserFile] = []
@@ -67,7 +75,7 @@ class Reader:
         self._has_text = False
         for path, names in inputs:
             self._inputs.append(path)
-            self.files += _choose(root, path, names, options)
+            self.files += _choose(root, path, names, options, reads_links)
         refuse_versioned_tables(file.path for file in self.files if file.kind == "parquet")
         if options.field != ReadOptions.field and not self.has_records:
             raise GutenbpeError(
@@ -212,19 +220,23 @@ def refuse_overlap(readers: Iterable[Reader]) -> None:
         for file in reader.files:
             key = os.path.realpath(file.path), None if file.kind == "text" else reader.options.field
             first = owners.setdefault(key, file)
-            if first is not file and file.path.stat().st_size:
+            is_link = first.input == file.input and first.name != file.name
+            if first is not file and not is_link and file.path.stat().st_size:
                 raise GutenbpeError(
                     f"{first.input} and {file.input} overlap: both stand for {file.name}, whose "
                     "text would count twice; name each file only once"
                 )
 
 
-def _choose(root: Path, path: str, names: Sequence[str], options: ReadOptions) -> list[UserFile]:
+def _choose(
+    root: Path, path: str, names: Sequence[str], options: ReadOptions, reads_links: bool
+) -> list[UserFile]:
     top, path = root / path, Path(path).as_posix()
     if not top.is_dir():
         return [UserFile(path, top, kind_of_file(top, options), path) for _ in names]
     prefix = "" if path == "." else f"{path.rstrip('/')}/"
-    inside = _without_second_names(top, [name.removeprefix(prefix) for name in names])
+    inside = [name.removeprefix(prefix) for name in names]
+    inside = inside if reads_links else _without_second_names(top, inside)
     kinds, splits = kinds_in_folder(top, inside, options)
     return [UserFile(prefix + n, top / n, kind, path, splits.get(n)) for n, kind in kinds.items()]
 

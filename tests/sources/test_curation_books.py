@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from gutenbpe.stages.add import add_books
-from gutenbpe.stages.entries import warn_of_lost_prose
+from gutenbpe.stages.entries import accept_corrections, warn_of_lost_prose
 from gutenbpe.stages.runner import STAGES
 from gutenbpe.workspace.guesses import read_guesses, save_guesses
 from gutenbpe.workspace.params import load_params
@@ -53,6 +53,22 @@ def test_a_pin_that_loses_prose_is_named_and_replayed_until_it_is_mended(tmp_pat
     assert "O for a Muse of fire" not in split_words(ws, folder)
     add_books(ws, [1521], update=True, say=print)
     assert "O for a Muse of fire" in split_words(ws, folder)
+    capsys.readouterr()
+    warn_of_lost_prose(ws, load_params(ws))
+    assert not capsys.readouterr().err
+
+
+def test_a_pin_that_keeps_boilerplate_is_named_until_it_is_mended(tmp_path, folder, capsys):
+    ws = new_workspace(tmp_path, sample=False)
+    add_books(ws, [1521], say=print)
+    guess = read_guesses(ws)[1521]
+    with_the_licence = (*guess.kept[:-1], (guess.kept[-1][0], guess.dropped[-1].last))
+    save_guesses(ws, {1521: replace(guess, kept=with_the_licence)})
+    accept_corrections(ws, [1521], say=print)
+
+    warn_of_lost_prose(ws, load_params(ws))
+    assert re.search("keeps boilerplate.*`gutenbpe add --update 1521`", capsys.readouterr().err)
+    add_books(ws, [1521], update=True, say=print)
     capsys.readouterr()
     warn_of_lost_prose(ws, load_params(ws))
     assert not capsys.readouterr().err

@@ -18,6 +18,7 @@ from gutenbpe.gutenberg.guess import Decoded, Guess, merged, nth_line, without
 from gutenbpe.gutenberg.guessing import fit, fit_correction, with_sections
 from gutenbpe.gutenberg.replay import body_sha256, decode, section_starts, with_checks
 from gutenbpe.gutenberg.sections.choose import has_text_above
+from gutenbpe.gutenberg.strip import strip_text
 from gutenbpe.migrate import encodings_once_guessed, lines_once_kept, sections_from_index
 from gutenbpe.provenance.book import BookRecord, guess_from_record, read_record
 from gutenbpe.stages import download, strip
@@ -192,22 +193,35 @@ class _LastBuild:
 
 
 def warn_of_lost_prose(ws: Workspace, params: Params) -> None:
-    """Name the books whose first section begins below some of their text, and change nothing."""
+    """Name the books that lose text or keep boilerplate as they are pinned, and change nothing."""
     guesses, store = read_guesses(ws), Store(ws)
-    losing, unread = [], []
+    losing, restripped, unread = [], [], []
     for book in all_books(ws, params):
         guess = guesses.get(book.ebook)
-        if guess and guess.sections and params.split.heading_of(book.ebook) == "auto":
-            try:
-                if _loses_prose(_download_at_hand(ws, store, book) or b"", book, guess):
-                    losing.append(str(book.ebook))
-            except GutenbpeError:
-                unread.append(str(book.ebook))
+        if not guess:
+            continue
+        replays_sections = guess.sections and params.split.heading_of(book.ebook) == "auto"
+        try:
+            decoded, placed = fit(
+                _download_at_hand(ws, store, book) or b"", guess, book.body_sha256
+            )
+            if replays_sections and _loses_prose(decoded, placed):
+                losing.append(str(book.ebook))
+            elif _is_stripped_otherwise(decoded, placed):
+                restripped.append(str(book.ebook))
+        except GutenbpeError:
+            unread += [str(book.ebook)] if replays_sections else []
     if losing:
         warn(
             f"ebook {', '.join(losing)}: text above the first chapter, such as a preface, is in no "
             f"split. To take it in, run `gutenbpe add --update {' '.join(losing)}`, which guesses "
             f"again and so replaces any corrections of yours in {ws.guesses_file.name}"
+        )
+    if restripped:
+        warn(
+            f"ebook {', '.join(restripped)}: the pinned body keeps boilerplate or lacks text, by "
+            f"today's rules. To mend it, run `gutenbpe add --update {' '.join(restripped)}`, "
+            f"which replaces any corrections of yours in {ws.guesses_file.name}"
         )
     if unread:
         warn(
@@ -216,8 +230,15 @@ def warn_of_lost_prose(ws: Workspace, params: Params) -> None:
         )
 
 
-def _loses_prose(raw: bytes, book: Book, guess: Guess) -> bool:
-    decoded, placed = fit(raw, guess, book.body_sha256)
+def _is_stripped_otherwise(decoded: Decoded, placed: Guess) -> bool:
+    """Tell whether today's rules would keep other lines than these, apart from blank ones."""
+    with suppress(GutenbpeError):
+        fresh = strip_text(decoded, "keep" if placed.credits is None else "drop")
+        return fresh.body.split() != decoded.take(placed.kept).split()
+    return False
+
+
+def _loses_prose(decoded: Decoded, placed: Guess) -> bool:
     first = min(section_starts(placed.sections or {}, placed.kept).values(), default=1)
     return has_text_above(decoded.take_lines(placed.kept), first - 1)
 

@@ -1,5 +1,7 @@
 """The `gutenbpe` command: finds the subcommand, and turns failures into one line."""
 
+import atexit
+import gc
 import os
 import select
 import sys
@@ -78,6 +80,8 @@ def main(args: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
     if sys.stdout is None:
         return _fail("stdout is closed; to discard the results, send them to /dev/null")
+    if args is None:
+        _tune_process()
     try:
         words = list(sys.argv[1:] if args is None else args)
         with log_only_to(TerminalHandler()), _gutenbpe.make_context("gutenbpe", words) as context:
@@ -104,6 +108,17 @@ def main(args: Sequence[str] | None = None) -> int:
     except MemoryError:
         return _fail("out of memory; use less text or a smaller vocabulary, or a larger machine")
     return 0
+
+
+def _tune_process() -> None:
+    """Set up a process that is ours alone, before the command's modules are imported."""
+    # Imports make many objects and no garbage, and at exit the system takes back all memory.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    # By default, a thread that hashes or encodes waits 5 ms for the GIL after each block.
+    sys.setswitchinterval(0.0002)
+    # To find its plugins, pydantic would read the metadata of every installed package.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
 
 
 def _fail(message: str, status: int = 1) -> int:

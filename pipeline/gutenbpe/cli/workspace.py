@@ -1,7 +1,5 @@
 """`gutenbpe init`, which makes a workspace, and `gutenbpe stage`, which dvc.yaml runs."""
 
-import atexit
-import gc
 import os
 import shlex
 from pathlib import Path
@@ -58,9 +56,6 @@ def stage_command(name: str, item: str | None) -> None:
 
     The files and probe stages run for each of their items, or for ITEM alone.
     """
-    # Collecting garbage, and starting idle threads, would be a third of a small stage's time.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
-    if name != "probe":  # No other stage multiplies matrices.
+    if name != "probe":  # No other stage multiplies matrices, and idle threads are slow to start.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     run_stage(Workspace.find(), name, item)

@@ -20,6 +20,7 @@ from in_toto_attestation.v1.statement import Statement
 from jsonschema import Draft202012Validator
 
 from gutenbpe import GutenbpeError
+from gutenbpe.common import parallel
 from gutenbpe.common.files import json_bytes
 from gutenbpe.provenance.book import guess_from_record, read_record
 from gutenbpe.provenance.record import (
@@ -254,18 +255,18 @@ def test_the_code_and_its_commit_are_named_everywhere(ws, monkeypatch):
 def test_each_record_is_parsed_once_and_each_source_hashed_once(ws, monkeypatch):
     calls = Counter()
 
-    def counted(name, paths_of):
-        function = getattr(export, name)
+    def counted(module, name):
+        function = getattr(module, name)
 
-        def count(argument):
-            calls.update((name.partition("_")[0], path.name) for path in paths_of(argument))
-            return function(argument)
+        def count(path):
+            calls[name.partition("_")[0], path.name] += 1
+            return function(path)
 
-        monkeypatch.setattr(export, name, count)
+        monkeypatch.setattr(module, name, count)
 
-    counted("sha256_files", list)
+    counted(parallel, "sha256_file")
     for name in ("sha256_file", "read_record", "read_manifest"):
-        counted(name, lambda path: [path])
+        counted(export, name)
     build(ws, "export")
     for name in ("train.txt", "train.npy", "tides.txt", "log.jsonl", "rival.json"):
         # The baseline and its scores have the same name.

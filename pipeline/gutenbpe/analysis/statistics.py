@@ -7,6 +7,7 @@ could flip a rounded figure in a hashed report. `decimal` works in software, so 
 import hashlib
 from collections.abc import Mapping, Sequence
 from decimal import Context, Decimal
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,7 @@ _CONTEXT = Context(prec=30)
 _LN_2 = _CONTEXT.ln(Decimal(2))
 
 
+@lru_cache
 def log2(value: float) -> float:
     return float(_CONTEXT.divide(_CONTEXT.ln(Decimal(value)), _LN_2))
 
@@ -41,8 +43,7 @@ def paired_interval(ours: Blocks, theirs: Blocks) -> tuple[float, float] | None:
     count = len(ours["bits"])
     if count < LEAST_BLOCKS:
         return None
-    noise = hashlib.shake_128(_SEED).digest(4 * RESAMPLES * count)
-    draws = np.frombuffer(noise, "<u4").reshape(RESAMPLES, count) % count
+    draws = _draws(count)
 
     def bits_per_byte(blocks: Blocks) -> NDArray[np.float64]:
         bits, size = (np.array(blocks[key], np.int64)[draws].sum(1) for key in ("bits", "bytes"))
@@ -50,3 +51,10 @@ def paired_interval(ours: Blocks, theirs: Blocks) -> tuple[float, float] | None:
 
     differences = np.sort(bits_per_byte(ours) - bits_per_byte(theirs))
     return float(differences[_TAIL]), float(differences[-1 - _TAIL])
+
+
+@lru_cache(maxsize=1)
+def _draws(count: int) -> NDArray[np.intp]:
+    """Return a row for each resample, with the numbers of the blocks that it draws."""
+    noise = hashlib.shake_128(_SEED).digest(4 * RESAMPLES * count)
+    return np.asarray(np.frombuffer(noise, "<u4").reshape(RESAMPLES, count) % count, np.intp)

@@ -15,7 +15,7 @@ import select
 import stat
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from io import BufferedReader
 from pathlib import Path
@@ -264,8 +264,15 @@ def sha256_bytes(data: bytes) -> str:
 
 def sha256_file(path: StrPath) -> str:
     """The SHA-256 of a file, in hexadecimal."""
-    with stable_read(path) as file:
-        return hashlib.file_digest(cast(BufferedReader, file), "sha256").hexdigest()
+    return sha256_blocks(read_blocks(path))
+
+
+def sha256_blocks(blocks: Iterable[bytes]) -> str:
+    """The SHA-256 of some blocks of bytes in a row, in hexadecimal."""
+    digest = hashlib.sha256()
+    for block in blocks:
+        digest.update(block)
+    return digest.hexdigest()
 
 
 def sha256_sources(package: Path, core_sha256: str = "") -> str:

@@ -8,7 +8,8 @@ these again with the same functions.
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import cache
 from importlib import metadata
@@ -26,7 +27,7 @@ from gutenbpe.bpe.model import Model
 from gutenbpe.common.decoding import decode_blocks
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import read_bytes, read_json, sha256_bytes, sha256_file, write_bytes
-from gutenbpe.common.parallel import sha256_files
+from gutenbpe.common.parallel import hashing_large_files
 from gutenbpe.corpus.splits import Entry, read_index
 from gutenbpe.provenance import card, intoto, shipped
 from gutenbpe.provenance.book import describe_header_differences, header_differences, read_record
@@ -89,8 +90,9 @@ def run(ws: Workspace, params: Params) -> None:
             f"are missing or not of this {ws.tokenizer}; `dvc repro` writes them all"
         )
         return
-    sha256, manifests = _hash_ahead(ws, params, chain)
-    provenance = _provenance_of(ws, params, chain, sha256, manifests)
+    with _hashing(ws, params, chain) as (sha256, manifests):
+        figures = _page_figures(ws)  # These need no hash, so they fill the wait.
+        provenance = _provenance_of(ws, params, chain, sha256, manifests)
     _write_formats(ws, params, provenance)
     if (own := _export_step(ws)).outputs:
         stage = _recorded_stage(ws, params, "export", own, sha256, ws.relative)
@@ -98,7 +100,7 @@ def run(ws: Workspace, params: Params) -> None:
     provenance = provenance.having(upstream=record_upstream(ws, named_paths(params)))
     own_sha256 = write_document(ws.provenance, provenance.as_json())
     write_document(ws.intoto, intoto.statement(provenance, own_sha256))
-    write_bytes(ws.page, build_page(ws, provenance))
+    write_bytes(ws.page, build_page(ws, provenance, figures))
     _warn_of_header_differences(provenance)
 
 
@@ -110,8 +112,9 @@ def write_export(
     chain = {name: step for name, step in steps(ws, params).items() if name in shipped.STAGES}
     provenance = None
     if "huggingface" in params.export.formats and _is_built(ws, chain):
-        sha256, manifests = (sha256, None) if sha256 else _hash_ahead(ws, params, chain)
-        provenance = _provenance_of(ws, params, chain, sha256, manifests, software)
+        hashing = nullcontext((sha256, None)) if sha256 else _hashing(ws, params, chain)
+        with hashing as (hasher, manifests):
+            provenance = _provenance_of(ws, params, chain, hasher, manifests, software)
     elif "huggingface" in params.export.formats:
         warn(
             f"{ws.export_dir / 'huggingface'} gets no card and no provenance, since the earlier "
@@ -200,15 +203,16 @@ def _is_built(ws: Workspace, chain: dict[str, Step]) -> bool:
     return report.get("artifact_sha256") == sha256_file(ws.tokenizer) and "groups" in report
 
 
-def _hash_ahead(
+@contextmanager
+def _hashing(
     ws: Workspace, params: Params, chain: dict[str, Step]
-) -> tuple[Hasher, list[Manifest]]:
-    """Hash the outputs and the user's text on every core. Any other file is hashed when asked."""
+) -> Iterator[tuple[Hasher, list[Manifest]]]:
+    """Hash the large outputs and texts while the block runs, and any other file when asked."""
     manifests = _read_manifests(ws, params)
     outputs = [path for step in chain.values() for path in step.outputs]
     texts = [ws.root / file.path for manifest in manifests for file in manifest.contents]
-    known = sha256_files(list(dict.fromkeys(outputs + texts)))
-    return cache(lambda path: known.get(path) or sha256_file(path)), manifests
+    with hashing_large_files(outputs + texts) as large:
+        yield cache(lambda at: large[at].result() if at in large else sha256_file(at)), manifests
 
 
 def _read_manifests(ws: Workspace, params: Params) -> list[Manifest]:
@@ -271,20 +275,21 @@ def describe_sources(
 
     Hashing the user's files again shows that they stood still while the stages read them.
     """
-    sections, books, files = sections_by_book(ws), [], []
+    sections, books, files = sections_by_book(ws), {}, []
     for ebook in sorted(book.ebook for book in params.books):
-        record = read_record(path := ws.record(ebook))
-        _expect(ws.raw(ebook), sha256, record.source_sha256, path)
-        _expect(ws.clean(ebook), sha256, record.output_sha256, path)
+        record = read_record(ws.record(ebook))
         split = SectionsBySplit.model_validate(sections[str(ebook)])
         heading = params.split.heading_of(ebook)
-        books.append(RecordedBook(**dict(record), split=split, heading_regex=heading))
+        books[ebook] = RecordedBook(**dict(record), split=split, heading_regex=heading)
+    for ebook, book in books.items():  # This comes second, since it may wait for the hashes.
+        _expect(ws.raw(ebook), sha256, book.source_sha256, ws.record(ebook))
+        _expect(ws.clean(ebook), sha256, book.output_sha256, ws.record(ebook))
     for position, manifest in enumerate(manifests or _read_manifests(ws, params)):
         for file in manifest.contents:
             _expect(ws.root / file.path, sha256, file.sha256, ws.manifest(position))
         files.append(manifest.summary(params.files[position].field))
     curation = read_curation(ws.curation) if params.curate.edits_books else None
-    return Sources(tuple(books), tuple(files), curation)
+    return Sources(tuple(books.values()), tuple(files), curation)
 
 
 def _expect(path: Path, sha256: Hasher, expected: object, witness: Path) -> None:
@@ -425,8 +430,15 @@ def _totals(path: Path) -> Any:
         return json.loads(lines.readline())
 
 
-def build_page(ws: Workspace, provenance: Provenance) -> bytes:
+def build_page(
+    ws: Workspace, provenance: Provenance, figures: Mapping[str, Any] | None = None
+) -> bytes:
     """Return reports/index.html. DVC holds it, so unlike the other reports it may quote text."""
+    return render_page(provenance=provenance, **figures or _page_figures(ws))
+
+
+def _page_figures(ws: Workspace) -> dict[str, Any]:
+    """Gather all that the page shows beside the provenance."""
     report, sweep = read_output(ws.report), read_output(ws.sweep)
     model = formats.load(ws.tokenizer)
     passages = read_passages(ws)
@@ -437,13 +449,12 @@ def build_page(ws: Workspace, provenance: Provenance) -> bytes:
         baselines={name: read_output(ws.baseline(name)) for name in sweep["baselines"]},
     )
     counts = count_token_file(ws, "train", model.vocab_size)
-    return render_page(
-        report=report,
-        passages=passages,
-        rare_tokens=rare_tokens(model, counts),
-        recommendation=sweep["recommendation"],
-        tokenizers=tokenizers,
-        pattern=model.pattern,
-        provenance=provenance,
-        token_table=token_table(model, read_output(ws.training)["merge_counts"], counts),
-    )
+    return {
+        "report": report,
+        "passages": passages,
+        "rare_tokens": rare_tokens(model, counts),
+        "recommendation": sweep["recommendation"],
+        "tokenizers": tokenizers,
+        "pattern": model.pattern,
+        "token_table": token_table(model, read_output(ws.training)["merge_counts"], counts),
+    }

@@ -3,9 +3,9 @@
 Git holds the report, so it quotes none of the user's text and names no file inside a folder.
 """
 
-import hashlib
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from typing import Any
 
 from gutenbpe.analysis import vocabulary
@@ -15,7 +15,7 @@ from gutenbpe.analysis.scores import Texts, measure, metrics_of
 from gutenbpe.bpe import formats
 from gutenbpe.bpe.codec import Codec
 from gutenbpe.common.errors import warn
-from gutenbpe.common.files import read_blocks, sha256_file, write_json
+from gutenbpe.common.files import read_blocks, sha256_blocks, sha256_file, write_json
 from gutenbpe.common.parallel import thread_count
 from gutenbpe.corpus.splits import SEPARATOR, Entry
 from gutenbpe.stages import scoring
@@ -48,12 +48,13 @@ def _build(ws: Workspace, params: Params) -> tuple[dict[str, Any], dict[str, Any
     training = scoring.read_output(ws.training)
     options = stored_options(ws, model.vocab_size)
     stories = StorySizes()
-    # Hashing and the n-gram models each keep one thread busy, without the GIL. So they run beside
-    # the work that this thread spreads over the cores.
+    # Counting, hashing and the n-gram models each keep one thread busy, without the GIL. So they
+    # run beside this thread, which reads the indexes and then spreads its work over the cores.
     with ThreadPoolExecutor(min(thread_count(None), 2)) as background:
+        counted = {s: background.submit(scoring.tally_token_file, ws, s, model) for s in SPLITS}
         corpus = background.submit(corpus_sha256, ws, params)
         texts = scoring.read_texts(ws, params, stories.add)
-        tallies = {split: scoring.tally_token_file(ws, split, model) for split in SPLITS}
+        tallies = {split: future.result() for split, future in counted.items()}
         measured = background.submit(measure, texts.encoded(Codec(model)), tallies, texts)
         make_up = scoring.make_up(params, options.mix, texts)
         if warning := make_up_warning(make_up):
@@ -144,8 +145,5 @@ def _overlap(ws: Workspace, texts: Texts) -> dict[str, float]:
 
 def corpus_sha256(ws: Workspace, params: Params) -> str:
     """Hash the books' bodies, followed by the manifests of the user's files."""
-    digest = hashlib.sha256()
-    for path in [*map(ws.clean, ws.clean_ebooks()), *map(ws.manifest, range(len(params.files)))]:
-        for block in read_blocks(path):
-            digest.update(block)
-    return digest.hexdigest()
+    paths = [*map(ws.clean, ws.clean_ebooks()), *map(ws.manifest, range(len(params.files)))]
+    return sha256_blocks(chain.from_iterable(map(read_blocks, paths)))

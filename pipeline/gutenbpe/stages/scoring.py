@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -53,13 +54,13 @@ def read_texts(ws: Workspace, params: Params, visit: Visit | None = None) -> Tex
     """Read the samples. `visit` is given every entry of the indexes, to spare a second reading."""
     with ExitStack() as stack:
         splits = {split: stack.enter_context(_opened(ws, split, visit)) for split in SPLITS}
-        group_bytes = _group_bytes(splits)
+        group_bytes = _group_bytes(ws)
         return Texts(
             fitted=texts_of(splits["train"].sample(params.ngram.sample_bytes)),
             held_out={split: splits[split].held_out() for split in held_out(ws)},
             words={s: _count_words(ws, s) for s in held_out(ws)},
             group_bytes=group_bytes,
-            passages=_passages(splits),
+            passages=_passages(group_bytes, splits.__getitem__),
             val_sha256=sha256_file(ws.split_text("val")),
         )
 
@@ -67,7 +68,8 @@ def read_texts(ws: Workspace, params: Params, visit: Visit | None = None) -> Tex
 def read_passages(ws: Workspace) -> dict[str, dict[str, str]]:
     """Read a passage of each group. These may be private, so they must stay out of git."""
     with ExitStack() as stack:
-        return _passages({split: stack.enter_context(_opened(ws, split)) for split in SPLITS})
+        opened = cache(lambda split: stack.enter_context(_opened(ws, split)))
+        return _passages(_group_bytes(ws), opened)
 
 
 @contextmanager
@@ -87,20 +89,22 @@ def _count_words(ws: Workspace, split: str) -> int:
     return sum(map(count_words, read_documents(ws.split_text(split), ws.split_index(split))))
 
 
-def _group_bytes(splits: Mapping[str, Documents]) -> dict[str, dict[str, int]]:
+def _group_bytes(ws: Workspace) -> dict[str, dict[str, int]]:
     """Return each group's size in each split, with the largest group first."""
     sizes: dict[str, dict[str, int]] = {}
-    for split, text in splits.items():
-        for group, size in bytes_by_group(text.runs).items():
+    for split in SPLITS:
+        for group, size in bytes_by_group(read_groups(ws.split_index(split))).items():
             sizes.setdefault(group, dict.fromkeys(SPLITS, 0))[split] = size
     return dict(sorted(sizes.items(), key=lambda item: (-sum(item[1].values()), item[0])))
 
 
-def _passages(splits: Mapping[str, Documents]) -> dict[str, dict[str, str]]:
+def _passages(
+    group_bytes: Mapping[str, Mapping[str, int]], opened: Callable[[str], Documents]
+) -> dict[str, dict[str, str]]:
     passages = {}
-    for group, sizes in _group_bytes(splits).items():
+    for group, sizes in group_bytes.items():
         split = next(split for split in ("val", "train", "test") if sizes[split])
-        text = choose_passage(splits[split].opening(group, OPENING_BYTES))
+        text = choose_passage(opened(split).opening(group, OPENING_BYTES))
         passages[group] = {"split": split, "text": text}
     return passages
 

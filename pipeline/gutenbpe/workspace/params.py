@@ -8,7 +8,7 @@ it, since recorded params that lack the key are read with that default.
 import datetime
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -474,10 +474,14 @@ class Params:
 
         `custom` is left out, since it has no say in any stage of ours.
         """
-        nested = asdict(self, dict_factory=lambda items: {k: v for k, v in items if v is not None})
-        nested.pop("custom", None)
-        plain: dict[str, Any] = json.loads(json.dumps(nested))
+        plain: dict[str, Any] = json.loads(json.dumps(self, default=_stated_keys))
         return plain
+
+
+def _stated_keys(section: Any) -> dict[str, Any]:
+    """Return a dataclass's keys that have a value. `asdict` would copy each, which is slow."""
+    items = ((key.name, getattr(section, key.name)) for key in fields(section))
+    return {name: value for name, value in items if value is not None and name != "custom"}
 
 
 def load_params(ws: Workspace) -> Params:

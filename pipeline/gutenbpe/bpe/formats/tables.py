@@ -24,8 +24,9 @@ from gutenbpe.common.errors import GutenbpeError
 
 # The bytes that show nothing in Latin-1 move, in order, to U+0100 and up.
 _INVISIBLE = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
-_TO_ALPHABET = {byte: 0x100 + index for index, byte in enumerate(_INVISIBLE)}
-_FROM_ALPHABET = {moved: byte for byte, moved in _TO_ALPHABET.items()}
+_MOVED = {byte: 0x100 + index for index, byte in enumerate(_INVISIBLE)}
+_ALPHABET = "".join(chr(_MOVED.get(byte, byte)) for byte in range(256))
+_FROM_ALPHABET = {moved: byte for byte, moved in _MOVED.items()}
 _FROM_ALPHABET |= dict.fromkeys(_INVISIBLE, 0xFFFD)
 
 
@@ -41,7 +42,7 @@ class _CoreVocab:
 
 def to_alphabet(token: bytes) -> str:
     """Write a token in GPT-2's alphabet."""
-    return token.decode("latin-1").translate(_TO_ALPHABET)
+    return codecs.charmap_decode(token, "strict", _ALPHABET)[0]
 
 
 def from_alphabet(text: str) -> bytes | None:

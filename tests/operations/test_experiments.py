@@ -54,6 +54,9 @@ def test_a_path_that_is_no_url_is_listed_by_itself(tmp_path, name):
     ws = new_workspace(tmp_path / "work", {"files": [{"path": path}]})
     write_notes(folder, range(3))
     assert "run `dvc repro` again" in dvc(ws, "repro", check=False).stderr
+    if name != "ABSOLUTE":
+        refused = dvc(ws, "repro", "files", check=False)
+        run(ws, "sh", "-c", re.search(r"first run `(.*)`", refused.stderr)[1])
     dvc(ws, "repro", "files")
     write_notes(folder, [4])
     assert "changed deps" in dvc(ws, "status", "files@file0").stdout

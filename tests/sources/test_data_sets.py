@@ -222,3 +222,15 @@ def test_a_link_gives_the_same_splits_as_a_copy_in_its_place(tmp_path):
         link.write_text("7.md")
     assert results[0] == results[1]
     assert json.loads(ws.ledger.read_text().splitlines()[0])["bytes_dropped"] == {"copy": 4}
+
+
+@pytest.mark.parametrize("name", ["C#", "why?"])
+def test_untracked_text_that_an_experiment_would_commit_is_refused(tmp_path, name):
+    ws = new_workspace(tmp_path, {"files": [{"path": name}]}, sample=False)
+    subprocess.run(["git", "init", "-q"], cwd=ws.root, check=True)
+    fill(ws.root / name, ["a.cs"])
+    with pytest.raises(GutenbpeError, match=r"would commit .* first run `dvc add '"):
+        build(ws, "files")
+    write_files(ws.root, {".gitignore": f"/{name}\n".encode()})
+    build(ws, "files")
+    assert "a.cs" in ws.manifest(0).read_text()

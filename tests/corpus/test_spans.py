@@ -8,7 +8,6 @@ from gutenbpe.common.pools import FileSpan, pickled_with_bytes
 from gutenbpe.corpus.spans import (
     FileParts,
     as_spans,
-    in_blocks,
     in_file,
     in_joined,
     merged,
@@ -33,11 +32,9 @@ def test_spans_behave_as_sets_of_places(some, others):
     assert places(without(merged(some), others)) == sorted(ours - theirs)
 
 
-@given(SPANS.map(merged), st.integers(1, 20))
-def test_joined_spans_can_be_cut_into_blocks_and_mapped_both_ways(spans, size):
+@given(SPANS.map(merged))
+def test_joined_spans_can_be_mapped_both_ways(spans):
     whole = places(spans)
-    blocks = [whole[start : start + size] for start in range(0, len(whole), size)]
-    assert list(map(places, in_blocks(spans, size))) == blocks
     offsets = np.arange(len(whole))
     assert in_file(spans, offsets).tolist() == whole
     assert in_joined(spans, in_file(spans, offsets)).tolist() == offsets.tolist()

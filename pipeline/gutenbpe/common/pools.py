@@ -5,6 +5,7 @@ them. The pool is loky's, because multiprocessing would either fork a program th
 import the user's main script again.
 """
 
+import gc
 import io
 import logging
 import os
@@ -214,7 +215,7 @@ def _executor(count: int) -> Any:
 
     with suppress(OSError, NotImplementedError):
         return ProcessPoolExecutor(
-            count, initializer=_end_with, initargs=(os.getpid(),), env=_ENVIRONMENT
+            count, initializer=_prepare_worker, initargs=(os.getpid(),), env=_ENVIRONMENT
         )
 
 
@@ -227,8 +228,9 @@ def _start_workers(executor: Any) -> None:
     executor.submit(int)
 
 
-def _end_with(parent: int) -> None:
-    """Keep a worker from outliving a parent that is killed."""
+def _prepare_worker(parent: int) -> None:
+    """Keep a worker from outliving a parent that is killed, and from looking for cycles often."""
+    gc.set_threshold(100_000)
 
     def watch() -> None:
         while os.getppid() == parent:

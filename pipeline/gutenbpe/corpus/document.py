@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple, Self
 
 LINE_BREAK = b"\0"
@@ -63,9 +63,13 @@ class SourceMap(NamedTuple):
         return starts
 
     def line_at(self, position: Position) -> int:
-        starts = self.starts()
-        found = bisect_right(starts, position) - 1
-        return self.first_line + found + position.line - starts[found].line
+        """Count the line breaks and the seams before a position, to give the source's line."""
+        *above, rest = self.seams.split(LINE_BREAK, position.line - 1)
+        own = rest.partition(LINE_BREAK)[0]
+        if len(above) == position.line - 1:
+            own = own[: bisect_right(list(accumulate(code - 1 for code in own)), position.column)]
+        passed = b"".join([*above, own])
+        return self.first_line + position.line - 1 + len(passed) - passed.count(SEAM_GOES_ON)
 
     def between(self, start: Position, end: Position) -> "SourceMap":
         """Make the map of that stretch of the text, as a text of its own."""

@@ -100,12 +100,12 @@ class Edited(NamedTuple):
         sizes = ends - starts
         if not sizes.any():
             return self
-        marked = bytearray(self.text)
+        marked = as_array(self.text).copy()
         gone = np.repeat(ends - np.cumsum(sizes), sizes) + np.arange(sizes.sum())
-        np.frombuffer(marked, np.uint8)[gone] = _DELETED
+        marked[gone] = _DELETED
         gone.sort(kind="stable")
         gone = gone[np.diff(gone, prepend=-1) > 0]
-        text = bytes(marked.replace(bytes([_DELETED]), b""))
+        text = marked.tobytes().replace(bytes([_DELETED]), b"")
         before = np.bincount(
             np.searchsorted(self.starts, gone, "right"), minlength=len(self.starts)
         )
@@ -138,9 +138,11 @@ def without(document: Document, spans: Sequence[tuple[int, int]]) -> Document:
     ([b'onree\\n'], [1, 3])
     """
     text = b"".join(document.blocks)
-    lines, columns = np.array(document.source_map.starts()).T
     own = line_starts(text)
-    starts = np.append(own[lines - 1] + columns, own[lines[-1] :])
+    codes = as_array(LINE_BREAK + document.source_map.seams).astype(np.int64)
+    lines, passed = np.cumsum(codes == 0), np.cumsum(np.maximum(codes - 1, 0))
+    columns = passed - passed[codes == 0][lines - 1]
+    starts = np.append((own[lines - 1] + columns)[codes != SEAM_GOES_ON], own[lines[-1] :])
     edited = Edited(text, starts).without(np.array(spans, np.int64).reshape(-1, 2))
     ((text, source_map),) = edited.parts([1])
     source_map = source_map._replace(first_line=document.source_map.first_line)

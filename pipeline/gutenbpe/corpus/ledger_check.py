@@ -12,6 +12,8 @@ from operator import eq
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import stringzilla
+
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.corpus.document import cut_passages
 from gutenbpe.corpus.splits import SEPARATOR
@@ -20,6 +22,7 @@ _NEEDS_TWIN = ("copy", "near_copy", "copied_passage", "overlaps_train", "overlap
 _BLOCK_BYTES = 1 << 20
 _PROBES, _PROBE_BYTES = 32, 9
 _ASCII_MARKS = bytes(byte for byte in range(128) if not bytes([byte]).isalnum())
+_OTHER_MARK = re.compile(r"[^\0-\x7f\w]")
 
 _Spans = Sequence[tuple[BinaryIO, int, int]]
 """The parts of a text, each as a file, an offset and a size."""
@@ -113,13 +116,14 @@ def _is_in(ours: Iterable[bytes], theirs: Iterable[bytes]) -> bool:
     text, twin = _letters(ours), _letters(theirs)
     size = min(_PROBE_BYTES, len(text) // 3)
     starts = [(len(text) - size) * number // (_PROBES - 1) for number in range(_PROBES)]
-    return 4 * sum(text[start : start + size] in twin for start in starts) >= _PROBES
+    found = (stringzilla.contains(twin, text[start : start + size]) for start in starts)
+    return not size or 4 * sum(found) >= _PROBES
 
 
 def _letters(blocks: Iterable[bytes]) -> bytes:
     text = unicodedata.normalize("NFD", b"".join(blocks).decode(errors="replace"))
     rest = text.encode().lower().translate(None, _ASCII_MARKS)
-    return rest if rest.isascii() else re.sub(r"\W+", "", rest.decode()).encode()
+    return rest if rest.isascii() else _OTHER_MARK.sub("", rest.decode()).encode()
 
 
 def _fault(what: str) -> GutenbpeError:

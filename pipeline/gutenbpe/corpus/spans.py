@@ -79,15 +79,6 @@ def in_joined(spans: Spans, places: Numbers) -> Numbers:
     return offsets
 
 
-def in_blocks(spans: Spans, size: int) -> list[Spans]:
-    """Cut the spans into lists that each cover `size` bytes, except that the last may be short."""
-    starts = in_file(spans, np.arange(0, sizes(spans).sum(), size))
-    if not len(starts):
-        return []
-    cut = within(spans, np.column_stack([starts, np.append(starts[1:], spans[-1, 1])]))
-    return np.split(cut, np.searchsorted(cut[:, 0], starts[1:]))
-
-
 @dataclass(frozen=True, slots=True)
 class FileParts(FileSpan):
     """The text that some spans of a file make when they are joined. It is only read whole."""

@@ -20,6 +20,7 @@ Ranges = tuple[tuple[int, int], ...]
 """Lines of a download, counted from 1 and inclusive, in order."""
 
 CREDITS_IN_KEPT = "in kept"
+_LOWER_CASE = bytes(range(256)).lower()
 _BLOCK = 4096  # Line endings are counted once for each block of so many bytes.
 
 
@@ -198,11 +199,14 @@ class Decoded:
 
     @cached_property
     def lines(self) -> list[str]:
-        return self.text.split("\n")[: self.line_count]
+        lines = self.text.split("\n")
+        del lines[self.line_count :]
+        return lines
 
     @cached_property
     def _lowered(self) -> bytes:
-        return self.data.lower()
+        lowered: bytes = stringzilla.translate(self.data, _LOWER_CASE)
+        return lowered
 
     def lines_with(self, *words: bytes) -> list[int]:
         """Return the numbers of the lines that hold any of these words, in any case of A to Z.

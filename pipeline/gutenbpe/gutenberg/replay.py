@@ -84,8 +84,9 @@ def _unify_line_endings(data: bytes) -> tuple[bytes, str]:
     """
     if b"\r" not in data:
         return data, "LF"
-    if len({stringzilla.count(data, ending) for ending in (b"\r", b"\n", b"\r\n")}) == 1:
-        return data.replace(b"\r", b""), "CRLF"
+    bare = data.replace(b"\r", b"")
+    if all(stringzilla.count(data, end) == len(data) - len(bare) for end in (b"\n", b"\r\n")):
+        return bare, "CRLF"
     unified = data.replace(b"\r\n", b"\n")
     if b"\r" not in unified:
         return unified, "mixed CRLF and LF"

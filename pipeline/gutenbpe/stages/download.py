@@ -12,7 +12,6 @@ from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.common.files import read_bytes, sha256_bytes, write_bytes
 from gutenbpe.common.parallel import ordered_map
 from gutenbpe.gutenberg.guess import Guess
-from gutenbpe.gutenberg.guessing import fit, missing_entry
 from gutenbpe.gutenberg.mirrors import (
     Mirror,
     Search,
@@ -147,6 +146,8 @@ def _search(
 
 def _objection(book: Book, guess: Guess | None, data: bytes, allow_drift: bool) -> str | None:
     """Say why a file that is not the pinned one can't stand in for it, if it can't."""
+    from gutenbpe.gutenberg.guessing import fit, missing_entry  # Most runs need none of its rules.
+
     drift = f"source_sha256 is pinned as {book.source_sha256}, found {sha256_bytes(data)}"
     accept = f"to accept the change, run `gutenbpe add --update {book.ebook}`"
     try:

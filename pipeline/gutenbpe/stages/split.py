@@ -21,7 +21,6 @@ from gutenbpe.corpus.ledger_check import verify_ledger
 from gutenbpe.corpus.splits import write_split
 from gutenbpe.gutenberg.catalog import language_code
 from gutenbpe.provenance.book import read_record, recorded_starts
-from gutenbpe.stages import files
 from gutenbpe.workspace.params import Params, SplitParams
 from gutenbpe.workspace.paths import SPLITS, Workspace
 from gutenbpe.workspace.pins import all_books
@@ -164,7 +163,11 @@ def _assign(
     outlines: OutlineWriter,
 ) -> Assigned:
     """Yield every document with its split: first the books' sections, then the user's text."""
-    readers, ledger, edits = files.readers(ws, params), assigner.ledger, params.curate.edits_books
+    if params.files:
+        from gutenbpe.stages import files  # It loads every kind of reader.
+
+        readers = files.readers(ws, params)
+    ledger, edits = assigner.ledger, params.curate.edits_books
     is_only_source = len(books) == 1 and not params.files
     curated = ordered_map(
         partial(curate, unwrap=params.curate.unwrap, drop_markup=params.curate.markup == "drop"),

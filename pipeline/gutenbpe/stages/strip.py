@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import stringzilla
+
 from gutenbpe.common.errors import GutenbpeError, warn
 from gutenbpe.common.files import sha256_bytes, write_bytes
 from gutenbpe.common.parallel import ordered_map
@@ -131,7 +133,7 @@ def clean(book: Book, raw: bytes, credits: str, guess: Guess | None = None) -> C
         dropped=tuple(dropped),
         credit="\n".join(filter(None, named)) or None,
         output_bytes=len(body),
-        output_chars=len(body.decode()),
+        output_chars=stringzilla.utf8_count(body),
         output_sha256=decoded.sha256(kept),
         pinned_body_sha256=book.body_sha256,
         sections={

@@ -4,6 +4,9 @@ import re
 
 import pytest
 
+from gutenbpe import GutenbpeError
+from gutenbpe.stages.sources import refuse_partial_copy
+from gutenbpe.workspace.params import load_params
 from support.workspaces import commit, dvc, git, new_workspace, run
 
 pytestmark = pytest.mark.slow
@@ -40,6 +43,21 @@ def test_a_temporary_copy_that_lacks_files_is_refused_with_the_command_that_mend
     run(ws, "sh", "-c", re.search(r"first run `(.*)`", refused.stderr)[1])
     dvc(ws, *experiment)
     assert re.search(r"my notes\n(.*\n){3} *nfiles: 5", git(ws, "show", last(ws)).stdout)
+
+
+def test_a_temporary_copy_never_asks_for_a_secret_to_go_into_git(tmp_path, monkeypatch):
+    origin, copy = (new_workspace(tmp_path / n, {"files": [{"path": "notes"}]}) for n in "ab")
+    for ws in (origin, copy):
+        write_notes(ws.root / "notes", range(2))
+    (origin.root / ".gitignore").write_text(".env\nsecret-2.txt\n")
+    (origin.root / "notes/.env").write_text("PASSWORD=1")
+    commit(origin)
+    monkeypatch.setenv("DVC_ROOT", str(origin.root))
+    monkeypatch.setenv("DVC_EXP_NAME", "trial")
+    refuse_partial_copy(copy, load_params(copy))
+    write_notes(origin.root / "notes", [2])
+    with pytest.raises(GutenbpeError, match=r"`git add --force notes/secret-2\.txt`"):
+        refuse_partial_copy(copy, load_params(copy))
 
 
 def last(ws):

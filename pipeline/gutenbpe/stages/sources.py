@@ -7,9 +7,11 @@ from pathlib import Path
 
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.stages import graph
-from gutenbpe.workspace.listing import names_under
+from gutenbpe.workspace.listing import entry_files
 from gutenbpe.workspace.params import Params
 from gutenbpe.workspace.paths import Workspace
+
+_MOST_FORCED = 100
 
 
 def refuse_sources_in_outputs(ws: Workspace, params: Params) -> None:
@@ -66,11 +68,12 @@ def refuse_partial_copy(ws: Workspace, params: Params) -> None:
             if has_untracked:
                 raise _left_behind(f"all of {entry.path}", f"dvc add {quoted}")
         elif _git_lists(origin, "--cached", entry.path) and (
-            left := set(names_under(origin, entry.path)) - set(names_under(ws, entry.path))
+            left := set(entry_files(origin, entry.path)) - set(entry_files(ws, entry.path))
         ):
             what = f"{len(left)} of the files in {entry.path}, such as {min(left)}"
-            add = "git add" if has_untracked else "git add --force"
-            raise _left_behind(what, f"{add} {quoted}")
+            # Forcing the whole folder into git would take its secrets too, such as a .env file.
+            forced = f"git add --force {shlex.join(sorted(left)[:_MOST_FORCED])}"
+            raise _left_behind(what, f"git add {quoted}" if has_untracked else forced)
 
 
 def _git_lists(ws: Workspace, *arguments: str) -> bool:

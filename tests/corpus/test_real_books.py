@@ -8,8 +8,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from gutenbpe.cli import books as sections_cli
-from gutenbpe.cli import books as strip_cli
+from gutenbpe.cli.books import sections_command, strip_command
 from gutenbpe.common.errors import GutenbpeError
 from gutenbpe.gutenberg.sections.find import find_sections
 from gutenbpe.gutenberg.strip import decode_book, strip_book, strip_if_marked
@@ -37,8 +36,8 @@ def books(mirror):
     return {file: strip_book((mirror / file).read_bytes()) for file in CHAPTERS}
 
 
-def run(cli, *args, stdin=None):
-    result = CliRunner().invoke(cli.command, list(map(str, args)), stdin, catch_exceptions=False)
+def run(command, *args, stdin=None):
+    result = CliRunner().invoke(command, list(map(str, args)), stdin, catch_exceptions=False)
     return result.stdout_bytes
 
 
@@ -111,7 +110,7 @@ def test_chapter_counts_in_other_languages(mirror):
 
 def test_the_editions_of_holmes(mirror):
     def digest(path):
-        return hashlib.sha256(run(strip_cli, path)).hexdigest()
+        return hashlib.sha256(run(strip_command, path)).hexdigest()
 
     assert digest(mirror / HOLMES) == HOLMES_SHA256
     assert digest(mirror.parent / "editions/pg1661-same-body.txt") == HOLMES_SHA256
@@ -122,7 +121,7 @@ def test_the_editions_of_holmes(mirror):
 @pytest.mark.parametrize("clean", [False, True])
 def test_sections_gives_lines_of_the_file_that_it_read(mirror, books, heading, clean):
     raw = books[HOLMES].body.encode() if clean else (mirror / HOLMES).read_bytes()
-    listing = json.loads(run(sections_cli, "-", "--heading", heading, stdin=raw))
+    listing = json.loads(run(sections_command, "-", "--heading", heading, stdin=raw))
     assert {section["name"]: section["bytes"] for section in listing} == STORY_BYTES
     lines = raw.decode().splitlines()
     assert all(lines[section["line"] - 1] == section["title"] for section in listing)
@@ -132,12 +131,12 @@ def test_commands_name_the_file_in_errors(tmp_path):
     file = tmp_path / "notes.txt"
     file.write_text("Just some words.\n")
     with pytest.raises(GutenbpeError, match=r"notes\.txt: found no Project Gutenberg marker"):
-        run(strip_cli, file)
+        run(strip_command, file)
     with pytest.raises(GutenbpeError, match=r"notes\.txt: no line matches"):
-        run(sections_cli, file, "--heading", "^Chapter")
+        run(sections_command, file, "--heading", "^Chapter")
     file.write_text("\n")
     with pytest.raises(GutenbpeError, match=r"notes\.txt: there is no text"):
-        run(sections_cli, file)
+        run(sections_command, file)
 
 
 def test_the_harder_books_lose_their_boilerplate_and_keep_their_text(mirror):
@@ -152,11 +151,11 @@ def test_the_harder_books_lose_their_boilerplate_and_keep_their_text(mirror):
 
 def test_the_encoding_flag_overrides_the_guess(mirror):
     polish = mirror.parent / "gutenberg-harder/8119-old-sklep10.txt"
-    assert "SIERPIEŃ" in run(strip_cli, polish).decode()
-    assert "as windows-1250" in CliRunner().invoke(strip_cli.strip_command, [str(polish)]).stderr
-    assert "SIERPIEÑ" in run(strip_cli, polish, "--encoding", "latin1").decode()
-    assert run(sections_cli, polish, "--encoding", "cp1250") == run(sections_cli, polish)
-    refused = CliRunner().invoke(strip_cli.strip_command, [str(polish), "--encoding", "rot13"])
+    assert "SIERPIEŃ" in run(strip_command, polish).decode()
+    assert "as windows-1250" in CliRunner().invoke(strip_command, [str(polish)]).stderr
+    assert "SIERPIEÑ" in run(strip_command, polish, "--encoding", "latin1").decode()
+    assert run(sections_command, polish, "--encoding", "cp1250") == run(sections_command, polish)
+    refused = CliRunner().invoke(strip_command, [str(polish), "--encoding", "rot13"])
     assert "'rot13' is no encoding" in refused.output
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from support.mixed import mixed_workspace
-from support.workspaces import commit, copy_workspace, dvc, environment, set_params
+from support.workspaces import commit, copy_workspace, dvc, environment, gutenbpe, set_params
 
 
 @pytest.fixture(autouse=True)
@@ -14,6 +14,7 @@ def unbuilt(tmp_path_factory):
     """Only to be copied."""
     ws = mixed_workspace(tmp_path_factory.mktemp("unbuilt") / "workspace")
     set_params(ws, {"encode.shards": "llmc"})
+    gutenbpe(ws, "init", "--upgrade")  # This lists the baseline in dvc.yaml before the first run.
     return ws
 
 

@@ -151,7 +151,7 @@ def test_json_that_would_grow_manifold_in_memory(got):
 )
 def test_params_that_ask_for_too_much(got, section, values, limit):
     edit(got / "provenance.json", lambda d: d["params"].setdefault(section, {}).update(values))
-    assert_refused(got, (*AUDITS, GIVEN, "diff good got"), "provenance.json", limit)
+    assert_refused(got, (*AUDITS, GIVEN), "provenance.json", limit)
 
 
 def test_a_file_within_the_limit_that_the_memory_cannot_hold(got):

@@ -15,11 +15,14 @@ import pytest
 
 from gutenbpe import GutenbpeError, Tokenizer
 from gutenbpe.audit.trace import trace_position
-from gutenbpe.common.files import write_bytes, write_json
+from gutenbpe.common.files import write_bytes
 from gutenbpe.corpus.splits import read_documents, read_index
+from gutenbpe.stages import strip
+from gutenbpe.workspace.params import Book
 from gutenbpe.workspace.paths import SPLITS
 from support.corpora import made_up_text, records_workspace
 from support.prose import paragraphs
+from support.shelf import book_file
 from support.workspaces import build, new_workspace, set_params
 
 DROP = {"duplicates": "drop"}
@@ -128,10 +131,13 @@ def test_a_books_own_words_reach_a_split(mirror, tmp_path, cli, monkeypatch, fol
 def test_of_two_editions_the_free_one_stays(tmp_path):
     ws = records_workspace(tmp_path, map(made_up_text, range(30)), curate=DROP)
     set_params(ws, {"split.heading": r"^# (\w+)$"})
+    pin = Book(1, "1.txt", "0" * 64, "0" * 64, "2026-01-01")
+    record = strip.clean(pin, book_file(1), "drop").record
     play = "".join(f"# {act}\n{paragraphs(act, 9)}" for act in range(5))
     for ebook, text in {1: f"{play}# Notes\n{paragraphs(9, 2)}", 2: play}.items():
         write_bytes(ws.clean(ebook), text.encode())
-        write_json(ws.record(ebook), {"copyrighted": ebook == 1})
+        own = record.model_copy(update={"copyrighted": ebook == 1})
+        write_bytes(ws.record(ebook), own.to_bytes())
     build(ws, "files", "split")
     assert bytes_by_source(ws)["2"] == len(play)
     assert {(cut["source"], cut["kept"]["source"]) for cut in cuts_of(ws)} == {("1", "2")}

@@ -168,6 +168,7 @@ def test_splits_that_a_corrected_rule_changes_name_the_release(ws, audit, cli, m
     """The later release drops one record that this one kept."""
     read = files.read_checked
     forge(ws)
+    be_other_code(monkeypatch)
     monkeypatch.setattr(files, "read_checked", lambda *a: (d for d in read(*a) if d.row != 1))
     assert audit() == {}
     assert set(statuses(audit("--rebuild")).values()) == {"unreached", "unchecked"}

@@ -38,6 +38,7 @@ from gutenbpe.common.wording import count_of, first_few
 from gutenbpe.provenance import card, shipped
 from gutenbpe.provenance.record import NOT_STATED, count_rights, parse_provenance, user_texts
 from gutenbpe.stages.export import card_of
+from gutenbpe.workspace.params import FilesEntry
 from gutenbpe.workspace.paths import Workspace
 
 _MAX_CARD_BYTES = 8 << 20
@@ -91,7 +92,7 @@ def audit_received(
         ):
             if scratch:
                 original = formats.load(scratch.tokenizer)
-                links = [_write_card_again(link, own, scratch) for link in links]
+                links = [_write_card_again(link, own, scratch, part.params.files) for link in links]
         links = [link for link in links if link.is_broken or link.path != claim.link.path]
     else:
         detail = "that they give this tokenizer is the builder's word; --rebuild tests it"
@@ -185,14 +186,19 @@ def _check_card(link: Link, provenance: Link) -> Link:
     return link.marked(Status.UNCHECKED, "it is not a card that gutenbpe wrote")
 
 
-def _write_card_again(link: Link, own: Claim | Link | None, rebuilt: Workspace) -> Link:
-    """Catch a card that was forged together with its hash. Other links are returned as they are."""
+def _write_card_again(
+    link: Link, own: Claim | Link | None, rebuilt: Workspace, entries: Sequence[FilesEntry]
+) -> Link:
+    """Catch a card that was forged together with its hash. Other links are returned as they are.
+
+    `entries` are the `files` of the rebuild, which has the builder's paths under --provenance.
+    """
     if link.stage != "card" or link.status is not Status.OK or not isinstance(own, Claim):
         return link
     if own.other_code or not rebuilt.report.is_file():
         detail = f"it has its recorded hash, but only {own.other_code} can write it again"
         return link.marked(Status.UNCHECKED, detail)
-    if sha256_bytes(card_of(rebuilt, own.provenance)) == link.found:
+    if sha256_bytes(card_of(rebuilt, own.provenance, entries)) == link.found:
         return link.marked(Status.OK, "written again from the rebuild")
     return link.marked(Status.CHANGED, "the provenance and the rebuilt figures give another card")
 

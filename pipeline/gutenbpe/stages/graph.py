@@ -172,16 +172,6 @@ def deps_of(name: str) -> list[str]:
     return [dep for dep in dict.fromkeys(deps) if str(PurePosixPath(dep).parent) not in deps]
 
 
-def sources(params: Params) -> dict[str, list[str]]:
-    """Return the user's files and folders, by the key of params.yaml that names them."""
-    return {
-        "files": [entry.path for entry in params.files],
-        "train.base": [params.train.base] if params.train.base else [],
-        "sweep.baselines": list(params.sweep.baselines.values()),
-        "export.chat_template": params.export.template_files,
-    }
-
-
 def place_of(output: str) -> str:
     """Return the file or folder that an output takes up. The items of a loop share one folder."""
     path = PurePosixPath(output)

@@ -55,8 +55,9 @@ def stages_behind(ws: Workspace, paths: Iterable[str]) -> Iterator[dict[str, "Pi
             if file.with_name(name).is_file():
                 read_yaml(file.with_name(name))  # for its limits, which DVC's loader lacks
     root = os.path.abspath(ws.root)
+    config = {"remote": {"workspace": {"url": root}}}  # An audit needs no .dvc folder.
     try:
-        with Repo(root, uninitialized=True, scm=NoSCM(root)) as repo:
+        with Repo(root, uninitialized=True, scm=NoSCM(root), config=config) as repo:
             stages = {}
             for file in files:
                 defined = load_file(repo, os.path.abspath(file)).stages

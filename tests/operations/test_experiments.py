@@ -37,10 +37,12 @@ def test_a_temporary_copy_that_lacks_files_is_refused_with_the_command_that_mend
     write_notes(ws.root / "my notes", range(3))
     commit(ws)
     write_notes(ws.root / "my notes", range(3, 5))
+    (ws.root / "my notes/.env").write_text("PASSWORD=ferry")
     experiment = ("exp", "run", "--temp", "--name", "trial", "split")
     refused = dvc(ws, *experiment, check=False)
     assert refused.returncode and "lacks 2 of the files in my notes" in refused.stderr
     run(ws, "sh", "-c", re.search(r"first run `(.*)`", refused.stderr)[1])
+    assert ".env" not in git(ws, "ls-files").stdout
     dvc(ws, *experiment)
     assert re.search(r"my notes\n(.*\n){3} *nfiles: 5", git(ws, "show", last(ws)).stdout)
 

@@ -12,7 +12,7 @@ from gutenbpe.cli.main import main
 from gutenbpe.gutenberg import guessing
 from gutenbpe.provenance.record import read_provenance
 from gutenbpe.workspace.paths import Workspace
-from support.later import forbid_guessing, improve_everything
+from support.later import forbid_guessing, improve_everything, patch_everywhere
 from support.mixed import sha256
 from support.workspaces import dvc, git, gutenbpe
 
@@ -132,13 +132,16 @@ def test_its_provenance_alone_rebuilds_from_the_recorded_lines(ws, alone, cli, m
     "correct",
     [
         lambda found: found[:-1],
-        lambda found: [*found[:-1], replace(found[-1], line=found[-1].line - 1)],
+        lambda found: [*found[:-1], (found[-1][0], found[-1][1] - 1)],
     ],
     ids=["fewer sections", "another start"],
 )
 def test_a_corrected_guess_names_the_release(ws, alone, cli, monkeypatch, correct):
-    find = guessing.find_sections
-    monkeypatch.setattr(guessing, "find_sections", lambda body: correct(find(body)))
+    def with_other_sections(book, guess, find=guessing.with_sections):
+        found = find(book, guess)
+        return replace(found, sections=dict(correct(list(found.sections.items()))))
+
+    patch_everywhere(monkeypatch, guessing.with_sections, with_other_sections)
     out = cli(*ALONE, status=1)
     assert "lacks the starts of sections" in out and "rebuild with gutenbpe 0.1.0" in out
     assert "changed" not in out and "broken" not in out

@@ -71,9 +71,10 @@ def refuse_partial_copy(ws: Workspace, params: Params) -> None:
             left := set(entry_files(origin, entry.path)) - set(entry_files(ws, entry.path))
         ):
             what = f"{len(left)} of the files in {entry.path}, such as {min(left)}"
-            # Forcing the whole folder into git would take its secrets too, such as a .env file.
+            # Adding the whole folder to git would take its secrets too, such as a .env file.
+            visible = f"git add {quoted} ':(exclude)*/.*'"
             forced = f"git add --force {shlex.join(sorted(left)[:_MOST_FORCED])}"
-            raise _left_behind(what, f"git add {quoted}" if has_untracked else forced)
+            raise _left_behind(what, visible if has_untracked else forced)
 
 
 def _git_lists(ws: Workspace, *arguments: str) -> bool:

@@ -21,21 +21,10 @@ from gutenbpe.common.decoding import decode_blocks
 from gutenbpe.common.errors import GutenbpeError, InvalidTextError
 from gutenbpe.common.files import BLOCK_BYTES, stable_read
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
-
 _MAGIC = re.compile(
     rb"(?P<gzip>\x1f\x8b)|(?P<bzip2>BZh[1-9](?:1AY&SY|\x17rE8P\x90))|(?P<xz>\xfd7zXZ\x00)"
     rb"|(?P<zstd>\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)"
 )
-_DECOMPRESSORS: dict[str, Callable[[], Any]] = {
-    "bzip2": bz2.BZ2Decompressor,
-    "xz": partial(lzma.LZMADecompressor, lzma.FORMAT_XZ),
-    # Large dumps are made with `zstd --long=31`, which a decoder refuses by default.
-    "zstd": lambda: zstd.ZstdDecompressor(options={zstd.DecompressionParameter.window_log_max: 31}),
-}
 
 SNIFF_BYTES = 8192
 WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
@@ -69,15 +58,31 @@ def unpacked_blocks(file: Path) -> Iterator[bytes]:
         if not (name := magic and magic.lastgroup):
             yield from iter(partial(raw.read, BLOCK_BYTES), b"")
             return
+        blocks, own_error = _decompressed(raw, name)
         try:
-            if name == "gzip":
-                yield from iter(partial(gzip.open(raw).read, BLOCK_BYTES), b"")  # noqa: SIM115
-            else:
-                yield from _streams(raw, _DECOMPRESSORS[name], b"\0" if name == "xz" else b"")
-        except (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
+            yield from blocks
+        except (EOFError, OSError, own_error) as error:
             raise GutenbpeError(
                 f"{file} is a damaged or cut-off {name} file ({error}); fetch it again"
             ) from None
+
+
+def _decompressed(raw: BinaryIO, name: str) -> tuple[Iterator[bytes], type[Exception]]:
+    """Return the blocks of a compressed file, and the error that its library raises for damage."""
+    if name == "gzip":
+        return iter(partial(gzip.open(raw).read, BLOCK_BYTES), b""), zlib.error  # noqa: SIM115
+    if name == "bzip2":
+        return _streams(raw, bz2.BZ2Decompressor, b""), OSError
+    if name == "xz":
+        return _streams(raw, partial(lzma.LZMADecompressor, lzma.FORMAT_XZ), b"\0"), lzma.LZMAError
+    # A light install may lack the backport, so it is imported only for such a file.
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    # Large dumps are made with `zstd --long=31`, which a decoder refuses by default.
+    options: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
+    return _streams(raw, partial(zstd.ZstdDecompressor, options=options), b""), zstd.ZstdError
 
 
 def _streams(raw: BinaryIO, new_decompressor: Callable[[], Any], padding: bytes) -> Iterator[bytes]:

@@ -6,6 +6,7 @@ import gzip
 import json
 import lzma
 import random
+import sys
 
 import pandas
 import pyarrow
@@ -17,8 +18,13 @@ from gutenbpe import GutenbpeError, Tokenizer
 from gutenbpe.cli.main import main
 from gutenbpe.common.files import BLOCK_BYTES
 from gutenbpe.corpus.readers import records
-from gutenbpe.corpus.readers.text import unpacked_blocks, zstd
+from gutenbpe.corpus.readers.text import unpacked_blocks
 from support.reading import read_documents, saved, texts
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 HARD = ['He said "stop", twice.', '"Go', "def f():\n\treturn 1", "C:\\dir\\", '12"', '"All."']
 ESCAPED = {"doublequote": False, "escapechar": "\\", "quoting": csv.QUOTE_NONNUMERIC}

@@ -70,7 +70,7 @@ def unpacked_blocks(file: Path) -> Iterator[bytes]:
 def _decompressed(raw: BinaryIO, name: str) -> tuple[Iterator[bytes], type[Exception]]:
     """Return the blocks of a compressed file, and the error that its library raises for damage."""
     if name == "gzip":
-        return iter(partial(gzip.open(raw).read, BLOCK_BYTES), b""), zlib.error  # noqa: SIM115
+        return iter(partial(gzip.open(raw).read, BLOCK_BYTES), b""), zlib.error
     if name == "bzip2":
         return _streams(raw, bz2.BZ2Decompressor, b""), OSError
     if name == "xz":

@@ -30,7 +30,7 @@ def split_books(bench: Bench, mirror: Path) -> None:
     sizes = {"sweep.vocab_sizes": [PROBED_SIZE, SIZE], "probe.vocab_sizes": [PROBED_SIZE]}
     bench.init({"curate": {"unwrap": True}, "split.by": "book", **shares, **sizes})
     bench.run("gutenbpe", "add", *sorted({file.parent.name for file in mirror.rglob("*.txt")}))
-    for stage in ("download", "strip", "files", "curate", "split"):
+    for stage in ("download", "strip", "files", "split"):
         bench.run("gutenbpe", "stage", stage)
 
 

@@ -50,7 +50,7 @@ def built(reported, tmp_path):
         params = {f"{part}.{key}": case[part][key] for part in case for key in case[part]}
         ws = new_workspace(tmp_path, {"files": [{"path": "corpus.jsonl"}], **params}, sample=False)
         shutil.copytree(folder, tmp_path, dirs_exist_ok=True, copy_function=shutil.copyfile)
-        build(ws, "files", "curate", "split", "train", "export")
+        build(ws, "files", "split", "train", "export")
         return ws
 
     return make

@@ -62,7 +62,7 @@ ALLOWED = [
 
 def furnish(ws):
     root = ws.root
-    write_bytes(root / "texts/a.txt", b"the ferry and the river and the rope")
+    write_bytes(root / "texts/a.txt", b"the ferry and the river and the rope\n" * 20)
     write_bytes(root / "linked-from-notes.txt", b"Slack water.")
     (root / "notes/link.txt").symlink_to("../linked-from-notes.txt")
     (root / "soft").symlink_to("log.jsonl")

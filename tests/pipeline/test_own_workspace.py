@@ -120,7 +120,7 @@ def test_a_workspace_of_files_alone_follows_its_files(tmp_path):
 def test_a_baseline_is_followed_and_forgotten(ws):
     shutil.copy(ws.tokenizer, ws.root / "theirs.json")
     set_params(ws, {"sweep.baselines": {"theirs": "theirs.json"}})
-    assert stages_run(dvc(ws, "repro", "sweep")) == ["sweep"]
+    assert stages_run(dvc(ws, "repro", "sweep")) == ["download", "sweep"]
     Tokenizer.load(ws.tokenizer).truncate(300).save(ws.root / "theirs.json")
     dvc(ws, "repro", "sweep")
     assert json.loads(ws.sweep.read_bytes())["baselines"]["theirs"]["vocab_size"] == 300

@@ -20,7 +20,7 @@ from types import ModuleType
 from typing import Any
 
 from gutenbpe.common.errors import GutenbpeError, warn
-from gutenbpe.common.files import atomic_write, sha256_bytes
+from gutenbpe.common.files import atomic_write, md5_file, sha256_bytes
 
 # Converts the params of releases 0.1.0 and 0.2.0, in params.yaml or in a provenance.
 
@@ -456,11 +456,9 @@ def separate_from_cache(root: Path) -> None:
         if not (entry := entries.get(path.lstat().st_ino)) or not path.samefile(entry):
             continue
         with open(path, "rb") as linked, atomic_write(path) as own:
-            md5 = hashlib.file_digest(linked, lambda: hashlib.md5(usedforsecurity=False))
-            linked.seek(0)
             shutil.copyfileobj(linked, own)
         path.chmod(path.stat().st_mode | 0o200)
-        if md5.hexdigest() != entry.parent.name + entry.name:
+        if md5_file(path) != entry.parent.name + entry.name:
             entries.pop(entry.stat().st_ino).unlink()
             warn(
                 f"{path} was edited through a link into DVC's cache, which has thereby lost its "

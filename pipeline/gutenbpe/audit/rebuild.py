@@ -307,7 +307,7 @@ class _Rebuild:
                     elif tokens := differences.tokens(ours, theirs):
                         yield path, f"token {tokens[0].id} differs"
                     for setting in differences.settings(ours, theirs):
-                        if not setting.name.startswith(("roles.", "chat_template")):
+                        if not setting.keeps_ids:
                             yield path, f"its {setting.name} differs"
             except GutenbpeError as error:
                 yield path, str(error)

@@ -41,6 +41,11 @@ class SettingDifference(NamedTuple):
     old: Any
     new: Any
 
+    @property
+    def keeps_ids(self) -> bool:
+        """Whether it is a role or the chat template, which change the ids of no text."""
+        return self.name.startswith(("roles.", "chat_template"))
+
 
 def merges(old: Model, new: Model) -> Iterator[MergeDifference]:
     """Yield each rank at which the two tokenizers join different bytes."""

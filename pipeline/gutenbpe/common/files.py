@@ -275,6 +275,12 @@ def sha256_blocks(blocks: Iterable[bytes]) -> str:
     return digest.hexdigest()
 
 
+def md5_file(path: StrPath) -> str:
+    """The MD5 of a file, in hexadecimal, which is its name in DVC's cache."""
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+
+
 def sha256_sources(package: Path, core_sha256: str = "") -> str:
     """Hash the name and bytes of each module and data file of a package, with its core's hash."""
     lines = [f"_native {core_sha256}\n"]

@@ -4,7 +4,6 @@ A revision's files are read through DVC's file system into a scratch folder, whi
 like any other workspace.
 """
 
-import hashlib
 import logging
 import subprocess
 from contextlib import closing, suppress
@@ -16,7 +15,7 @@ from pathlib import Path, PurePosixPath
 from gutenbpe.bpe import formats
 from gutenbpe.bpe.model import Model
 from gutenbpe.common.errors import GutenbpeError, LimitError, warn
-from gutenbpe.common.files import sha256_file
+from gutenbpe.common.files import md5_file, sha256_file
 from gutenbpe.diff.cause import Cause, Recipe, as_built, as_declared, cause
 from gutenbpe.provenance import shipped
 from gutenbpe.provenance.record import Provenance, read_provenance
@@ -207,15 +206,10 @@ def _read_revision(ws: Workspace, commit: str, then: Workspace) -> None:
                         name = str(pattern.with_name(PurePosixPath(info["name"]).name))
                         if fnmatchcase(name, str(pattern)):
                             files.get_file(str(top / name), str(path := then.at(name)))
-                            if info.get("md5") not in (None, _md5(path)):
+                            if info.get("md5") not in (None, md5_file(path)):
                                 path.unlink()  # The cache's copy is damaged.
     except DvcException as error:
         warn(f"DVC cannot read the outputs of commit {commit[:7]}: {error}")
-
-
-def _md5(path: Path) -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
 
 
 def _fetch(ws: Workspace, commit: str) -> None:

@@ -9,7 +9,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from gutenbpe.common.errors import GutenbpeError, warn
@@ -24,7 +23,7 @@ from gutenbpe.provenance.book import BookRecord, guess_from_record, read_record
 from gutenbpe.stages import download, strip
 from gutenbpe.workspace.guesses import read_guesses, save_guesses
 from gutenbpe.workspace.params import Book, Params, load_params
-from gutenbpe.workspace.paths import SPLITS, Workspace, workspace_lock
+from gutenbpe.workspace.paths import Workspace, workspace_lock
 from gutenbpe.workspace.pins import all_books, save_pins
 from gutenbpe.workspace.store import Store
 
@@ -161,13 +160,12 @@ class _LastBuild:
     @cached_property
     def _index(self) -> dict[str, list[tuple[str, int, int]]]:
         """Each book's sections. It is empty if an index is unreadable, as a part would mislead."""
-        from gutenbpe.corpus.splits import read_index
+        from gutenbpe.stages.export import book_entries  # Adding new books needs none.
 
         sections = defaultdict(list)
         with suppress(*_UNREADABLE):
-            for path in map(self._ws.split_index, SPLITS):
-                for entry in takewhile(lambda entry: entry.is_book, read_index(path)):
-                    sections[entry.source].append((entry.name, entry.line, entry.bytes))
+            for _, entry in book_entries(self._ws):
+                sections[entry.source].append((entry.name, entry.line, entry.bytes))
             return sections
         return {}
 

@@ -1,8 +1,5 @@
 """The files stage: one for each entry of `files`, which lets DVC watch the entry's path."""
 
-import shlex
-import shutil
-import subprocess
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -11,6 +8,7 @@ from gutenbpe.common.parallel import sha256_files
 from gutenbpe.corpus.document import Document
 from gutenbpe.corpus.readers.reader import Reader, refuse_overlap
 from gutenbpe.provenance.record import HashedFile, Manifest, read_manifest
+from gutenbpe.stages.sources import refuse_exposed
 from gutenbpe.workspace.listing import entry_files, require_some
 from gutenbpe.workspace.params import FilesEntry, Params
 from gutenbpe.workspace.paths import Workspace
@@ -20,27 +18,12 @@ def run(ws: Workspace, params: Params, item: str) -> None:
     """Write the manifest of one entry. `item` is DVC's name for it: file0, file1 and so on."""
     position = int(item.removeprefix("file"))
     entry = params.files[position]
-    _refuse_exposed(ws, entry.path)
+    refuse_exposed(ws, entry.path)
     names = require_some(entry_files(ws, entry.path, warns=True), entry.path)
     write_manifest(ws, position, entry, names)
     # DVC hashes the folder after this stage, so its lock would cover a file that came meanwhile.
     if entry_files(ws, entry.path) != names:
         raise _changed(entry.path)
-
-
-def _refuse_exposed(ws: Workspace, path: str) -> None:
-    """Stop where `dvc exp run` would commit the user's untracked text to git.
-
-    A path with # or ? cannot be part of a remote's URL, so dvc.yaml has it as a plain dependency.
-    """
-    if Path(path).is_absolute() or not {"#", "?"} & set(path) or not shutil.which("git"):
-        return
-    untracked = ["git", "--literal-pathspecs", "ls-files", "--others", "--exclude-standard", "--"]
-    if subprocess.run([*untracked, path], cwd=ws.root, capture_output=True).stdout:
-        raise GutenbpeError(
-            f"`dvc exp run` would commit {path} to git, which gutenbpe cannot prevent for a path "
-            f"with # or ?; rename it, or first run `dvc add {shlex.quote(path)}`"
-        )
 
 
 def write_manifest(ws: Workspace, position: int, entry: FilesEntry, names: Iterable[str]) -> None:

@@ -1,7 +1,8 @@
-"""Checks that a run can neither delete the user's own files, nor build on only some of them."""
+"""Checks that a run cannot delete the user's files, commit them, or build on only some of them."""
 
 import os
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -75,6 +76,20 @@ def refuse_partial_copy(ws: Workspace, params: Params) -> None:
             visible = f"git add {quoted} ':(exclude)*/.*'"
             forced = f"git add --force {shlex.join(sorted(left)[:_MOST_FORCED])}"
             raise _left_behind(what, visible if has_untracked else forced)
+
+
+def refuse_exposed(ws: Workspace, path: str) -> None:
+    """Stop where `dvc exp run` would commit the user's untracked text to git.
+
+    A path with # or ? cannot be part of a remote's URL, so dvc.yaml has it as a plain dependency.
+    """
+    if Path(path).is_absolute() or not {"#", "?"} & set(path) or not shutil.which("git"):
+        return
+    if _git_lists(ws, "--others", "--exclude-standard", path):
+        raise GutenbpeError(
+            f"`dvc exp run` would commit {path} to git, which gutenbpe cannot prevent for a path "
+            f"with # or ?; rename it, or first run `dvc add {shlex.quote(path)}`"
+        )
 
 
 def _git_lists(ws: Workspace, *arguments: str) -> bool:

@@ -33,9 +33,6 @@ from gutenbpe.workspace.paths import Workspace
 VERSION = 1
 """The version of training.json and of train-options.json."""
 
-_NO_IDS = ("roles.", "chat_template")
-"""The settings that a base's config may add without changing the ids of any text."""
-
 
 def run(ws: Workspace, params: Params) -> None:
     base = base_of(ws, params.train)
@@ -131,8 +128,8 @@ def read_base(ws: Workspace, name: str, options: TrainOptions) -> Model:
             single = load_base(alone, options)
         except GutenbpeError:
             raise GutenbpeError(f"train.base, {name}, is not a whole tokenizer; {advice}") from None
-    changed = [each.name for each in differences.settings(model, single)]
-    if single.vocab != model.vocab or not all(key.startswith(_NO_IDS) for key in changed):
+    changed = differences.settings(model, single)
+    if single.vocab != model.vocab or not all(each.keeps_ids for each in changed):
         raise GutenbpeError(f"train.base, {name}, gives other ids without its configs; {advice}")
     warn(f"train.base names one file, so only that is read; {advice}")
     return single
